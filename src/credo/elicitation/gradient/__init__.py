@@ -1,0 +1,1 @@
+"""Stochastic gradient descent on fresh draws, the method of elicito."""

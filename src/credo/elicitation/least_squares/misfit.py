@@ -1,0 +1,228 @@
+"""Residuals: how far draws are from what was said, on the scale of a probability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from credo.elicitation.least_squares import order
+from credo.judgements.statements import (
+    Claim,
+    Custom,
+    Deviation,
+    Limit,
+    Mass,
+    Mean,
+    Pearson,
+    Quantile,
+)
+
+# About the probability that changes hands when a normal distribution moves by one standard
+# deviation. A log standard deviation and a Fisher-transformed correlation count the same.
+SHIFT = 0.3
+_LIMIT_WEIGHT, _LIMIT_MARGIN = 20.0, 0.002
+_BROKEN_WEIGHT = 3.0
+_BLOCK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """How residuals are measured near one point. It is held fixed while a step is tried.
+
+    Attributes:
+        spread: The model's own spread of each column.
+        by_value: Columns whose quantiles are compared as values, not as probabilities.
+        by_log: Those among them that are compared as logarithms.
+        has_ties: Columns with point masses.
+        scales: The unit of each claim that is neither a quantile nor a probability.
+    """
+
+    is_rough: bool
+    spread: np.ndarray
+    centre: np.ndarray
+    by_value: np.ndarray
+    by_log: np.ndarray
+    has_ties: np.ndarray
+    scales: np.ndarray
+
+
+class Misfit:
+    """The residuals of a set of claims. The last counts draws that are not finite.
+
+    Rough residuals compare quantiles with stated values, which shows the way from any distance.
+    Fine ones compare probabilities, which is what the expert is accurate in. A target whose spread
+    was never stated stays with values: any probability near a half could be met by widening it.
+
+    Attributes:
+        spread: Each column's stated spread, as a standard deviation; NaN if there is none.
+        size: Each column's stated magnitude; NaN if there is none.
+    """
+
+    def __init__(self, claims: list[Claim], columns: int) -> None:
+        # Compared by value, a range has a residual for each end, so it takes two rows.
+        self.count = len(claims)
+        self.claims = claims = claims + [
+            c for c in claims if len(getattr(c.statement, "quantiles", ())) > 1
+        ]
+        weights = np.array([claim.weight for claim in claims])
+        self._roots = np.sqrt(np.append(weights / weights.mean(), _BROKEN_WEIGHT**2))
+        self.is_used = np.isin(np.arange(columns), [c for claim in claims for c in claim.columns])
+        self.is_one_sided = np.array([isinstance(c.statement, Limit) for c in claims] + [False])
+
+        pairs, ends, self._others = [], [], []
+        self._probs = np.zeros(len(claims) + 1)
+        for row, claim in enumerate(claims):
+            said, column = claim.statement, claim.columns[0]
+            if not isinstance(said, Mass | Quantile):
+                self._others.append(row)
+                continue
+            own = said.quantiles[:1] if row < self.count else said.quantiles[1:]
+            pairs += [(row, column, ndtri(prob), value) for prob, value in own]
+            if row < self.count:
+                low, high = (
+                    (said.low, said.high) if isinstance(said, Mass) else (-np.inf, said.said)
+                )
+                ends += [(row, column, s, v) for s, v in ((-1, low), (1, high)) if np.isfinite(v)]
+                self._probs[row] = said.prob - (high == np.inf)
+        self._pairs, self._ends = _table(pairs), _table(ends)
+        self._tail_weights = tail_weight(np.abs(self._probs))
+        self.spread, self._log_spread, self.size = self._stated(columns)
+
+    def _stated(self, columns: int) -> np.ndarray:
+        stated = np.full((3, columns), np.nan)
+        others: dict[int, list[Limit | Mean | Deviation]] = {}
+        for claim in self.claims:
+            if isinstance(claim.statement, Limit | Mean | Deviation):
+                others.setdefault(claim.columns[0], []).append(claim.statement)
+        for column in np.flatnonzero(self.is_used):
+            scores, values = (part[self._pairs[1] == column] for part in self._pairs[2:])
+            own = others.get(column, [])
+            places = np.append(values, [s.said for s in own if not isinstance(s, Deviation)])
+            has_scores = scores.size > 0 and np.ptp(scores) > 0
+            spreads = [np.ptp(values) / np.ptp(scores)] if has_scores else []
+            spreads += [s.said for s in own if isinstance(s, Deviation)]
+            spreads += (
+                [np.ptp(places) / 4]
+                if places.size and any(isinstance(s, Limit) for s in own)
+                else []
+            )
+            stated[0, column] = next(filter(None, spreads), np.nan)
+            if values.size and values.min() > 0:
+                stated[1, column] = np.ptp(np.log(values)) / np.ptp(scores) if has_scores else 0
+            if places.size:
+                stated[2, column] = np.ptp(places) or abs(places[0]) or np.nan
+        return stated
+
+    def frame(self, draws: np.ndarray, *, rough: bool, comparable: bool = False) -> Frame:
+        """Choose units from (columns, size) draws. `comparable` units suit distant points."""
+        ordered = np.sort(_mended(draws[:, :1024])[0])
+        low, centre, high = ordered[:, [163, 512, 860]].T
+        spread = np.where(high > low, (high - low) / 2, ordered.std(-1))
+        fallback = np.nan_to_num(np.where(np.isnan(self.spread), self.size, self.spread), nan=1.0)
+        spread = fallback if comparable else np.where(spread > 0, spread, fallback)
+        has_ties = (ordered[:, 4:] == ordered[:, :-4]).any(-1)
+        by_value = rough | (np.isnan(self.spread) & ~has_ties)
+        by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (self._log_spread >= 0)
+        scales = [self.scale(self.claims[row], draws, spread, comparable) for row in self._others]
+        return Frame(rough, spread, centre, by_value, by_log, has_ties, np.array(scales))
+
+    def scale(self, claim: Claim, draws: np.ndarray, spread: np.ndarray, comparable: bool) -> float:
+        """The unit of one claim, given the spread of each column."""
+        column, said = claim.columns[0], claim.statement
+        if not isinstance(said, Custom):
+            return spread[column] if np.isnan(self.spread[column]) else self.spread[column]
+        # What one draw adds to the statistic's sampling error plays the part of a spread.
+        blocks = _mended(draws[list(claim.columns), :1024])[0]
+        blocks = blocks[:, np.random.default_rng(0).permutation(1024)].reshape(
+            len(blocks), -1, _BLOCK
+        )
+        scale = 0 if comparable else said.implied(blocks).std() * _BLOCK**0.5
+        return scale if scale > 1e-12 * abs(said.said) else abs(said.said) or 1.0
+
+    def residuals(self, draws: np.ndarray, frame: Frame) -> np.ndarray:
+        """Map (variants, columns, size) draws to (variants, claims + 1) residuals."""
+        ordered = np.sort(draws)
+        result = np.zeros((len(draws), len(self.claims) + 1))
+        if not np.isfinite(ordered[..., [0, -1]]).all():
+            draws, broken = _mended(draws)
+            ordered = np.sort(draws)
+            result[:, -1] = broken[:, self.is_used].max(-1)
+        self._add_values(result, ordered, frame)
+        self._add_probabilities(result, ordered, frame)
+        for row, scale in zip(self._others, frame.scales, strict=True):
+            result[:, row] = _other(self.claims[row], draws, ordered, scale, frame.is_rough)
+        return result * self._roots
+
+    def _add_values(self, result: np.ndarray, ordered: np.ndarray, frame: Frame) -> None:
+        rows, columns, scores, values = (
+            part[frame.by_value[self._pairs[1]]] for part in self._pairs
+        )
+        if not rows.size:
+            return
+        implied = order.quantiles(ordered, columns, scores)
+        spread = np.where(np.isnan(self.spread), frame.spread, self.spread)[columns]
+        log_spread = np.where(self._log_spread > 0, self._log_spread, 1)[columns]
+        gaps = np.where(
+            frame.by_log[columns],
+            np.log(implied / values) / log_spread,
+            (values - implied) / spread,
+        )
+        result[:, rows] = SHIFT * gaps
+
+    def _add_probabilities(self, result: np.ndarray, ordered: np.ndarray, frame: Frame) -> None:
+        rows, columns, signs, values = (part[~frame.by_value[self._ends[1]]] for part in self._ends)
+        if not rows.size:
+            return
+        shares = order.smooth_shares(ordered, columns, values)
+        for at in np.flatnonzero(frame.has_ties[columns]):
+            said = self.claims[rows[at]].statement
+            under, up_to = order.counted_shares(ordered, columns[at], values[at])
+            if isinstance(said, Mass):
+                shares[:, at] = (
+                    up_to if said.closed[int(signs[at] > 0)] == (signs[at] > 0) else under
+                )
+            elif isinstance(said, Quantile):
+                shares[:, at] = np.clip(said.prob, under, up_to)
+        np.add.at(result, (slice(None), rows), signs * shares)
+        result[:, rows] = (result[:, rows] - self._probs[rows]) * self._tail_weights[rows]
+
+    def excess(self, residuals: np.ndarray) -> np.ndarray:
+        """A limit that is respected has no residual."""
+        return np.where(self.is_one_sided, np.maximum(residuals, 0), residuals)
+
+
+def tail_weight(prob: np.ndarray) -> np.ndarray:
+    """A slip of one point matters more at 0.1% than at 5%, and the same from 5% to 95%."""
+    variance = np.where((prob > 0) & (prob < 1), prob * (1 - prob), 1)
+    return np.sqrt(np.maximum(0.05 * 0.95 / variance, 1))
+
+
+def _other(
+    claim: Claim, draws: np.ndarray, ordered: np.ndarray, scale: float, rough: bool
+) -> np.ndarray:
+    said = claim.statement
+    if isinstance(said, Limit):
+        beyond = said.side * (order.edge(ordered, claim.columns[0], said.side) - said.said) / scale
+        return (SHIFT if rough else _LIMIT_WEIGHT) * (beyond + _LIMIT_MARGIN)
+    implied = said.implied([draws[:, column] for column in claim.columns])
+    if isinstance(said, Deviation):
+        return SHIFT * np.log(implied / said.said)
+    if isinstance(said, Pearson):
+        return SHIFT * (np.arctanh(0.99 * np.nan_to_num(implied)) - np.arctanh(0.99 * said.said))
+    return SHIFT * (implied - said.said) / scale
+
+
+def _mended(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Put finite draws in the place of others, and return the share of each column replaced."""
+    is_finite = np.isfinite(draws)
+    if is_finite.all():
+        return draws, np.zeros(draws.shape[:-1])
+    lowest = np.where(is_finite, draws, np.inf).min(-1, keepdims=True)
+    highest = np.where(is_finite, draws, -np.inf).max(-1, keepdims=True)
+    filler = np.nan_to_num(np.where(draws > 0, highest, lowest), posinf=0, neginf=0)
+    return np.where(is_finite, draws, filler), 1 - is_finite.mean(-1)
+
+
+def _table(rows: list[tuple[int, int, float, float]]) -> tuple[np.ndarray, ...]:
+    table = np.array(rows, float).reshape(-1, 4).T
+    return table[0].astype(int), table[1].astype(int), table[2], table[3]

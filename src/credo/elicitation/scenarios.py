@@ -1,0 +1,168 @@
+"""Judgements as columns of draws, with one simulation for each distinct `at`."""
+
+import functools
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from credo.errors import InputError
+from credo.judgements import targets
+from credo.judgements.base import Judgement
+from credo.models.hypers import HyperMixture
+from credo.models.model import Model, inputs_of, source_of
+from credo.models.survey import Survey
+from credo.runtime.programs import describe
+from credo.simulation.simulator import Sampler, Simulator
+
+_MOST_ELEMENTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A simulator, and the numbers of the quantities that it computes."""
+
+    simulator: Simulator
+    quantities: list[int]
+
+    def pick(self, outputs: Any) -> list[Any]:
+        return [outputs["quantities"][number] for number in self.quantities]
+
+    @functools.cached_property
+    def sampler(self) -> Sampler:
+        return self.simulator.sampler(self.pick)
+
+
+class Scenarios:
+    """The distinct quantities that judgements are about, numbered scenario by scenario.
+
+    Attributes:
+        base: The simulator of the model with its own data.
+        quantities: For each judgement, the number of each of its targets.
+        shapes: The shape of each quantity; () for one of a single element.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        found: Survey,
+        judgements: list[Judgement],
+        truth: Mapping[str, Any] | None = None,
+    ) -> None:
+        groups: dict[Hashable, list[Judgement]] = {(): []}
+        for judgement in judgements:
+            groups.setdefault(_key(judgement.at), []).append(judgement)
+        numbers: dict[Hashable, int] = {}
+        self.each: list[Scenario] = []
+        self.shapes: list[tuple[int, ...]] = []
+        checked = set()
+        for key, group in groups.items():
+            asked = {}
+            for target in (target for judgement in group for target in judgement.targets):
+                asked[numbers.setdefault((key, _target_key(target)), len(numbers))] = target
+            at = group[0].at if group else None
+            try:
+                scenario = Scenario(_simulator(model, found, at, asked, truth), list(asked))
+                if at and frozenset(at) not in checked:
+                    checked.add(frozenset(at))
+                    _refuse_idle(model, scenario.simulator, at, truth)
+            except InputError as error:
+                if at is None:
+                    raise
+                raise InputError(f"For {group[0].title}: {error}") from error
+            variables = scenario.pick(scenario.simulator.program.outputs)
+            self.shapes += [() if v.aval.size == 1 else v.aval.shape for v in variables]
+            self.each += [scenario] if asked else []
+            if at is None:
+                self.base = scenario.simulator
+        self.quantities = [
+            [numbers[_key(j.at), _target_key(target)] for target in j.targets] for j in judgements
+        ]
+        for judgement, own in zip(judgements, self.quantities, strict=True):
+            for number, target in zip(own, judgement.targets, strict=True):
+                _check_shape(judgement, targets.label(target), self.shapes[number])
+
+    def draw(
+        self, priors: HyperMixture, size: int, random: Callable[[], np.random.Generator]
+    ) -> list[np.ndarray]:
+        """Quasi-random draws of each quantity, along the first axis."""
+        arrays = [
+            array
+            for scenario in self.each
+            for array in scenario.sampler.draw(priors, size, random(), quasi=True)
+        ]
+        return [
+            array.reshape(size, *shape) for array, shape in zip(arrays, self.shapes, strict=True)
+        ]
+
+
+def _simulator(
+    model: Model,
+    found: Survey,
+    at: Mapping[str, Any] | None,
+    asked: Mapping[int, targets.Target],
+    truth: Mapping[str, Any] | None,
+) -> Simulator:
+    source = source_of(model.with_data(**at) if at else model)
+    for name, value in (at or {}).items():
+        if name in found.sites and name not in found.observed and value is not None:
+            raise InputError(
+                f"`at` sets data, and {name!r} is a site. Sites are always simulated, so a "
+                "question cannot be conditioned on one."
+            )
+    quantities = {
+        number: functools.partial(targets.evaluate, target, data=source.data)
+        for number, target in asked.items()
+    }
+    return Simulator(source, found, quantities, truth)
+
+
+def _refuse_idle(
+    model: Model, simulator: Simulator, at: Mapping[str, Any], truth: Mapping[str, Any] | None
+) -> None:
+    """Catch a covariate that is centred inside the model, which makes every single value zero."""
+    known = inputs_of(model)
+    for name, value in at.items():
+        array = np.asarray(value)
+        is_real = np.asarray(known.get(name)).dtype.kind == "f" or array.dtype.kind == "f"
+        if array.size != 1 or array.dtype.kind not in "iuf" or not is_real:
+            continue
+        try:
+            moved = _simulator(model, simulator.found, {**at, name: array + 0.37}, {}, truth)
+        except InputError:
+            continue
+        one, other = (
+            s.program.select(lambda outputs: outputs["values"]) for s in (simulator, moved)
+        )
+        if one.same_as(other):
+            raise InputError(
+                f"the value of {name!r} makes no difference to the model. If the model centres or "
+                f"scales {name!r}, do that outside it: one value, centred on itself, is always zero."
+            )
+
+
+def _check_shape(judgement: Judgement, target: str, shape: tuple[int, ...]) -> None:
+    if shape and not judgement.takes_arrays:
+        raise InputError(
+            f"{judgement.title} is about one number, and {target} has shape {shape}. Name an "
+            "element, as in 'y[0]', ask at one row of data with at=, or give a function of the "
+            "sites such as `lambda y: y.mean()`."
+        )
+    if not 0 < np.prod(shape) <= _MOST_ELEMENTS:
+        raise InputError(
+            f"The target of {judgement.title} has shape {shape}, and at most {_MOST_ELEMENTS:,} "
+            "elements are allowed. Summarise each draw in the target's own function."
+        )
+
+
+def _key(at: Mapping[str, Any] | None) -> Hashable:
+    def plain(value: Any) -> Hashable:
+        array = np.asarray(value)
+        return id(value) if array.dtype.kind == "O" else describe(array)
+
+    return tuple((name, plain(value)) for name, value in sorted((at or {}).items()))
+
+
+def _target_key(target: targets.Target) -> Hashable:
+    return target.strip() if isinstance(target, str) else id(target)

@@ -1,0 +1,159 @@
+"""A model and judgements, checked against each other and ready to fit."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from credo.elicitation.coordinates import Coordinates
+from credo.elicitation.feeding import refuse_feeding_observations
+from credo.elicitation.forward import FixedNoise, Forward
+from credo.elicitation.least_squares.landscape import Landscape
+from credo.elicitation.least_squares.misfit import Misfit
+from credo.elicitation.scenarios import Scenarios
+from credo.errors import InputError
+from credo.judgements.base import Judgement, as_judgements
+from credo.judgements.statements import Claim
+from credo.judgements.targets import label
+from credo.models.hypers import Hyper, HyperMixture
+from credo.models.model import Model, source_of
+from credo.models.survey import survey
+from credo.text import element_names, listing, numbered
+
+
+class Study:
+    """Everything about a fit that does not depend on its method or seed.
+
+    Attributes:
+        hypers: The hyperparameters to learn, in the model's order.
+        coordinates: Those that a judgement depends on, sorted so that order cannot matter.
+        claims: Every stated number, with its columns among the draws of all quantities.
+    """
+
+    def __init__(self, model: Model, judgements: Judgement | Iterable[Judgement]) -> None:
+        source = source_of(model)
+        self.model, self.judgements = model, as_judgements(judgements)
+        self.labels = numbered([judgement.label for judgement in self.judgements])
+        self.found = survey(source)
+        given = source.priors.heaviest
+        self.hypers = {name: h for name, h in self.found.hypers.items() if name not in given}
+        if not self.hypers:
+            reason = (
+                "all have values already" if self.found.hypers else "it calls credo.hyper nowhere"
+            )
+            raise InputError(f"The model {source.name} has no hyperparameters to learn: {reason}.")
+        if len(source.priors.weights) > 1:
+            raise InputError("A model that holds an averaged prior cannot be elicited further.")
+        self.scenarios = Scenarios(model, self.found, self.judgements)
+        refuse_feeding_observations(model, self.scenarios.base)
+        self._refuse_unused()
+
+        self.coordinates = _coordinates({n: self.hypers[n] for n in sorted(self._judged())})
+        self._fixed = {
+            name: declared.checked(given[name]) if name in given else _start(declared)
+            for name, declared in sorted(self.found.hypers.items())
+            if name not in self.coordinates.shapes
+        }
+        self.forward = Forward(self.scenarios, self.coordinates, self._fixed)
+        self.claims = [
+            Claim(statement, self._columns(index), judgement.weight, index)
+            for index, judgement in enumerate(self.judgements)
+            if not judgement.is_question
+            for statement in judgement.statements(
+                self.scenarios.shapes[self.scenarios.quantities[index][0]]
+            )
+        ]
+
+    def _columns(self, judgement: int) -> tuple[int, ...]:
+        ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in self.scenarios.shapes)])
+        numbers = self.scenarios.quantities[judgement]
+        return tuple(
+            column for number in numbers for column in range(ends[number], ends[number + 1])
+        )
+
+    def _refuse_unused(self) -> None:
+        simulators = [
+            self.scenarios.base,
+            *(scenario.simulator for scenario in self.scenarios.each),
+        ]
+        unused = set(self.hypers)
+        for simulator in simulators:
+            unused -= simulator.graph.ancestors(simulator.program.outputs["values"]).hypers
+        if unused:
+            raise InputError(
+                f"No site depends on hyperparameter {listing(map(repr, sorted(unused)))}, so it "
+                "cannot be learned. Use it in a distribution, or remove it. Factors and "
+                "observations are not simulated, and do not count."
+            )
+
+    def _judged(self) -> set[str]:
+        """The hyperparameters that a judgement with any weight depends on."""
+        pairs = zip(self.judgements, self.scenarios.quantities, strict=True)
+        weighed = {number for judgement, own in pairs if judgement.weight for number in own}
+        if not weighed:
+            raise InputError("Every judgement has weight zero, so there is nothing to fit.")
+        names = set()
+        for scenario in self.scenarios.each:
+            quantities = scenario.simulator.program.outputs["quantities"]
+            used = [quantities[number] for number in scenario.quantities if number in weighed]
+            names |= scenario.simulator.graph.ancestors(used).hypers & self.hypers.keys()
+        if not names:
+            raise InputError(
+                f"No judgement depends on any hyperparameter ({listing(self.hypers)}). The targets "
+                f"are {listing(self.labels)}; ask about something that the priors affect."
+            )
+        return names
+
+    @property
+    def elements(self) -> list[str]:
+        """The name of each coordinate."""
+        shapes = self.coordinates.shapes
+        return [element for name in shapes for element in element_names(name, shapes[name])]
+
+    @property
+    def column_labels(self) -> list[str]:
+        """The name of each column of draws."""
+        labels: dict[int, list[str]] = {}
+        for judgement, numbers in zip(self.judgements, self.scenarios.quantities, strict=True):
+            for number, target in zip(numbers, judgement.targets, strict=True):
+                shape = self.scenarios.shapes[number]
+                own = [name + judgement.setting for name in element_names(label(target), shape)]
+                is_named = judgement.name and len(numbers) == 1 and not shape
+                labels.setdefault(number, [judgement.label] if is_named else own)
+        return numbered([text for number in sorted(labels) for text in labels[number]])
+
+    def by_judgement(self, rows: np.ndarray, claims: list[Claim]) -> np.ndarray:
+        """Add up the last axis, which starts with a number for each claim, by judgement."""
+        origins = np.array([claim.origin for claim in claims])
+        return rows[..., : len(claims)] @ (origins[:, None] == np.arange(len(self.judgements)))
+
+    def values(self, free: np.ndarray) -> dict[str, np.ndarray]:
+        """Every hyperparameter of the model, learned or not, in the model's order."""
+        values = self._fixed | self.coordinates.named(self.coordinates.natural(free))
+        return {name: values[name] for name in self.found.hypers}
+
+    def mixture(self, points: list[np.ndarray], weights: Iterable[float]) -> HyperMixture:
+        return HyperMixture(tuple(map(self.values, points)), tuple(map(float, weights)))
+
+    def landscape(self, random: Callable[[], np.random.Generator]) -> Landscape:
+        misfit = Misfit([claim for claim in self.claims if claim.weight], self.forward.columns)
+        return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates.is_bounded)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Study, (self.model, self.judgements)
+
+
+def _coordinates(hypers: dict[str, Hyper]) -> Coordinates:
+    parts = [
+        (h.lower, h.upper, np.full(h.shape, np.nan) if h.init is None else h.init)
+        for h in hypers.values()
+    ]
+    lower, upper, init = (
+        np.concatenate(list(map(np.ravel, part))) for part in zip(*parts, strict=True)
+    )
+    return Coordinates({name: hyper.shape for name, hyper in hypers.items()}, lower, upper, init)
+
+
+def _start(declared: Hyper) -> np.ndarray:
+    coordinates = _coordinates({declared.name: declared})
+    return coordinates.natural(coordinates.start).reshape(declared.shape)

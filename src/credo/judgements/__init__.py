@@ -1,0 +1,1 @@
+"""What an expert says, and about which quantities."""

@@ -1,0 +1,1 @@
+"""Models as users write them: their sites, data and hyperparameters."""

@@ -1,0 +1,130 @@
+"""Log densities at named values."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from numpyro import handlers
+from numpyro.primitives import Messenger
+
+from credo.errors import InputError
+from credo.models.hypers import HyperMixture, lookup
+from credo.models.source import Message, Source
+from credo.models.survey import Survey, stand_in
+from credo.runtime.programs import Code, Program, executable
+from credo.text import choices, listing
+
+
+def log_density(
+    source: Source, found: Survey, values: Mapping[str, Any], sites: Collection[str] | None = None
+) -> Any:
+    """Add up the terms of `sites`, or of all, at values that may share leading batch axes."""
+    needed = found.unobserved if sites is None else {name: found.unobserved[name] for name in sites}
+    batch = _batch_shape(found, needed, values)
+    priors = source.priors.covering(found.hypers)
+
+    def total(hypers: Mapping[str, Any], point: Mapping[str, Any], unknown: jax.Array) -> Any:
+        def fill(site: Message) -> Any:
+            is_latent = site["type"] == "sample" and site["value"] is None
+            return point.get(site["name"], stand_in(site, unknown)) if is_latent else None
+
+        with handlers.trace() as trace, handlers.substitute(substitute_fn=fill):
+            source.run(lookup(hypers))
+        return _sum_terms(trace, lambda site: sites is None or site["name"] in sites)
+
+    types = {name: np.int64 if found.sites[name].is_discrete else np.float64 for name in needed}
+    example = {name: jax.ShapeDtypeStruct(shape, types[name]) for name, shape in needed.items()}
+    program = Program.trace(total, priors.heaviest, example, 1.0)
+    with jax.enable_x64(True):
+        point = {name: jnp.asarray(_own(values[name]), types[name]) for name in needed}
+    run = executable(_mixed, program.code, len(batch))
+    density = run(program.constants, priors.components, np.log(priors.weights), point)
+    if isinstance(density, jax.core.Tracer):
+        return density.astype(float)  # the caller's own computation goes on in its own precision
+    return density if jax.config.read("jax_enable_x64") else np.asarray(density)[()]
+
+
+def _own(value: Any) -> Any:
+    return value if isinstance(value, jax.Array) else np.array(value)
+
+
+def _mixed(code: Code, batch_axes: int) -> Callable[..., Any]:
+    def density(constants: Any, components: Any, log_weights: Any, point: Any) -> Any:
+        parts = [code(constants, hypers, point, 1.0) for hypers in components]
+        return parts[0] if len(parts) == 1 else jax.nn.logsumexp(jnp.stack(parts) + log_weights)
+
+    for _ in range(batch_axes):
+        density = jax.vmap(density, (None, None, None, 0))
+    return density
+
+
+def _sum_terms(trace: Mapping[str, Message], counts: Callable[[Message], bool]) -> Any:
+    total, impossible = jnp.zeros(()), jnp.array(False)
+    for site in trace.values():
+        if site["type"] == "sample" and counts(site):
+            scale = 1.0 if site["scale"] is None else site["scale"]
+            term = jnp.sum(scale * site["fn"].log_prob(site["value"]))
+            total, impossible = total + term, impossible | (term == -jnp.inf)
+    # A value outside its support makes later terms NaN, and the density is still zero.
+    return jnp.where(impossible, -jnp.inf, total)
+
+
+def _batch_shape(
+    found: Survey, needed: Mapping[str, tuple[int, ...]], values: Mapping[str, Any]
+) -> tuple[int, ...]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"log_prob takes a mapping from {listing(needed)} to their values.")
+    for name in values:
+        if name in found.observed:
+            raise InputError(f"Site {name!r} is observed. Change its value with with_data.")
+        if name not in found.sites and name not in found.deterministic:
+            raise InputError(f"The model has no site {name!r}. {choices(name, found.unobserved)}")
+    if missing := [repr(name) for name in needed if name not in values]:
+        raise InputError(f"log_prob needs a value for the unobserved {listing(missing)}.")
+    batch = None
+    for name, shape in needed.items():
+        given = np.shape(values[name])
+        batch = given[: max(len(given) - len(shape), 0)] if batch is None else batch
+        if given != batch + shape:
+            raise InputError(f"The value of {name!r} has shape {given}, not {batch + shape}.")
+    return batch or ()
+
+
+def as_numpyro(source: Source, priors: HyperMixture) -> Callable[[], Any]:
+    """Return a function that plain NumPyro can both simulate from and condition."""
+    components = priors.components
+
+    def run(hypers: Mapping[str, Any]) -> Any:
+        return source.run(lookup(jax.tree.map(jnp.asarray, hypers)))
+
+    def averaged() -> Any:
+        # Simulation draws from one component. The density of its draws is then replaced by the
+        # mixture's, which needs no discrete site.
+        key, weights = numpyro.prng_key(), np.array(priors.weights)
+        chosen = 0 if key is None else jax.random.choice(key, len(weights), p=weights)
+        with handlers.trace() as trace, _MaskLatents():
+            returned = run(jax.tree.map(lambda *each: jnp.stack(each)[chosen], *components))
+        point = {
+            name: site["value"]
+            for name, site in trace.items()
+            if site["type"] == "sample" and not site["is_observed"]
+        }
+        joints = []
+        for hypers in components:
+            with handlers.block(), handlers.trace() as other, handlers.substitute(data=point):
+                run(hypers)
+            joints.append(_sum_terms(other, lambda _: True))
+        counted = _sum_terms(trace, lambda site: site["is_observed"])
+        numpyro.factor("averaged_prior", jax.nn.logsumexp(jnp.stack(joints), b=weights) - counted)
+        return returned
+
+    return averaged if len(components) > 1 else lambda: run(components[0])
+
+
+class _MaskLatents(Messenger):
+    def process_message(self, msg: Message) -> None:
+        if msg["type"] == "sample" and not msg["is_observed"]:
+            msg["fn"] = msg["fn"].mask(False)

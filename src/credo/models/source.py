@@ -1,0 +1,161 @@
+"""A model as the rest of Credo sees it: code to run, and the rules of observation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import (
+    Distribution,
+    ExpandedDistribution,
+    Independent,
+    MaskedDistribution,
+    Unit,
+)
+from numpyro.primitives import Messenger
+
+from credo.errors import InputError
+from credo.models.blame import blame
+from credo.models.hypers import Hyper, HyperMixture, supplying
+from credo.runtime.precision import isolated
+
+type Message = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What one model does and holds.
+
+    Attributes:
+        call: Runs the user's code on its current data, both passed through the given function.
+        data: Attributes or arguments, by name.
+        observation: Given a site's name, the value that observes it, or None.
+    """
+
+    name: str
+    call: Callable[[Callable[[Any], Any]], Any]
+    data: Mapping[str, Any]
+    observation: Callable[[str], Any]
+    priors: HyperMixture
+    isolate: Callable[[Any], Any] = isolated
+
+    def run(self, supplier: Callable[[Hyper], Any]) -> Any:
+        """Run once, with observations in force, under whatever handlers are active."""
+        try:
+            with supplying(supplier), _Observe(self.observation):
+                return self.call(self.isolate)
+        except InputError:
+            raise
+        except Exception as error:
+            raise blame(f"The model {self.name}", error) from error
+
+
+def is_factor(site: Message) -> bool:
+    return isinstance(unwrapped(site["fn"]), Unit)
+
+
+def unwrapped(distribution: Distribution) -> Distribution:
+    """Strip what plates, masks and `to_event` wrap around a family."""
+    while isinstance(distribution, ExpandedDistribution | Independent | MaskedDistribution):
+        distribution = distribution.base_dist
+    return distribution
+
+
+def free_shape(site: Message) -> tuple[int, ...]:
+    """The shape that a site has when nothing observes it."""
+    return tuple(site["kwargs"]["sample_shape"]) + tuple(site["fn"].shape())
+
+
+def release(site: Message, keep_shape: bool = True) -> Distribution:
+    """Return the distribution of a site's whole value, for simulating it in place of any data."""
+    shape, distribution = free_shape(site), site["fn"]
+    if keep_shape and site["value"] is not None:
+        shape = np.broadcast_shapes(shape, np.shape(site["value"]))
+    if shape != distribution.shape():
+        distribution = distribution.expand(shape[: len(shape) - distribution.event_dim])
+    site["fn"], site["kwargs"] = distribution, site["kwargs"] | {"sample_shape": ()}
+    return distribution
+
+
+class _Observe(Messenger):
+    """Observe sites by name, and turn NumPy's masks into NumPyro's."""
+
+    def __init__(self, observation: Callable[[str], Any]) -> None:
+        super().__init__()
+        self._observation = observation
+
+    def process_message(self, msg: Message) -> None:
+        if msg["type"] == "control_flow":
+            msg["kwargs"]["substitute_stack"].append(("condition", self._series))
+        elif msg["type"] == "deterministic":
+            self._named(msg)
+        elif msg["type"] == "sample" and not msg.get("_control_flow_done"):
+            if (value := self._named(msg)) is not None:
+                msg["value"], msg["is_observed"] = value, True
+            if msg["is_observed"] and not isinstance(msg["value"], jax.Array):
+                msg["value"] = _numeric(msg["name"], msg["value"])
+            if isinstance(msg["value"], np.ma.MaskedArray):
+                _apply_mask(msg)
+
+    def _named(self, site: Message) -> Any:
+        name = site["name"]
+        value = self._observation(name)
+        if value is not None and site["type"] == "deterministic":
+            raise InputError(
+                f"The attribute {name!r} is named like a deterministic site, which cannot be "
+                "observed. Rename one of them."
+            )
+        if value is not None and site["is_observed"]:
+            raise InputError(
+                f"Site {name!r} is observed twice: by obs= and by the attribute of the same name. "
+                "Drop obs=, since the attribute already observes the site, or rename the attribute."
+            )
+        return value
+
+    def _series(self, site: Message) -> Any:
+        if site["type"] != "sample" or (value := self._named(site)) is None:
+            return None
+        if np.ma.is_masked(value):
+            raise InputError(
+                f"Site {site['name']!r} is inside a scan, where a masked array cannot be used. "
+                "Scan over the mask, and apply it with numpyro.handlers.mask."
+            )
+        return jnp.asarray(np.asarray(_numeric(site["name"], value)))
+
+
+def _numeric(name: str, value: Any) -> np.ndarray:
+    array = np.asanyarray(value)
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            f"Site {name!r} is observed with values that are not all numbers (type {array.dtype}). "
+            "Convert them, and hide missing ones with numpy.ma.masked_invalid."
+        )
+    return array.astype(float) if array.dtype.kind == "f" else array.view()
+
+
+def _apply_mask(site: Message) -> None:
+    missing = np.ma.getmaskarray(site["value"])
+    site["value"] = site["value"].filled(0)
+    if not missing.any():
+        return
+    event = tuple(range(-site["fn"].event_dim, 0))
+    if (missing.any(event) != missing.all(event)).any():
+        raise InputError(
+            f"Site {site['name']!r} is multivariate, and only part of one outcome is masked. Mask "
+            "whole outcomes, or use a plate in place of to_event if the parts are independent."
+        )
+    site["infer"] = site["infer"] | {"missing": missing}
+    try:
+        site["fn"] = site["fn"].mask(~missing.any(event))
+    except (TypeError, ValueError) as error:
+        raise shape_mismatch(site) from error
+
+
+def shape_mismatch(site: Message) -> InputError:
+    return InputError(
+        f"Site {site['name']!r} is observed with shape {np.shape(site['value'])}, but its "
+        f"distribution has shape {free_shape(site)}. Give the data and the mean the same shape; "
+        "to use new covariates without outcomes, set the outcomes to None."
+    )

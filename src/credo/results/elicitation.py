@@ -1,0 +1,125 @@
+"""The result of `elicit`."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from credo.results.identifiability import Identifiability
+from credo.simulation.prior import Prior
+from credo.text import counted, listing, number, numbers
+
+_MOST_ROWS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Elicitation:
+    """Learned priors, and how well they fit. Pass it to `model.with_priors`.
+
+    Attributes:
+        hyperparameters: The learned values; with replicates, those of the best fit.
+        prior: The joint prior; with replicates, their weighted average.
+        feedback: A row for each stated number: what was `said`, what the prior `implied` on fresh
+            draws and its `mc_error`, the `gap` as a probability, and whether it is `met`.
+        identifiability: What the answers leave open.
+        results: Starts, histories, replicates and draws.
+    """
+
+    hyperparameters: dict[str, Any]
+    prior: Prior
+    feedback: pd.DataFrame
+    identifiability: Identifiability
+    results: xr.DataTree
+
+    @property
+    def unmet(self) -> pd.DataFrame:
+        """The rows of `feedback` that the model cannot meet along with the rest, worst first."""
+        return self.feedback[~self.feedback.met].sort_values("gap", key=abs, ascending=False)
+
+    @property
+    def error(self) -> float:
+        """The root mean square of the gaps."""
+        return self.results.attrs["error"]
+
+    @property
+    def doubts(self) -> list[str]:
+        """Reasons not to trust this result. Each was raised as a `ConvergenceWarning`."""
+        return self.results.attrs["doubts"]
+
+    @property
+    def seed(self) -> int:
+        return self.results.attrs["seed"]
+
+    def _sections(self) -> list[tuple[str, str | pd.DataFrame]]:
+        attrs, count = self.results.attrs, len(self.prior.weights)
+        errors = self.identifiability.table.standard_error
+        values = [
+            f"{n} = {numbers(v, errors.get(n, 0) * 100)}" for n, v in self.hyperparameters.items()
+        ]
+        priors = (
+            "Priors"
+            if count == 1
+            else f"Priors (the best of {count} replicates; .prior averages them)"
+        )
+        unmet = [f"{row.statement} of {row.judgement}" for row in self.unmet.itertuples()]
+        verdict = f"The root mean square gap in probability is {self.error:.4f}. " + (
+            f"Cannot be met: {listing(unmet)}." if unmet else "Every statement is met."
+        )
+        sections: list[tuple[str, str | pd.DataFrame]] = [
+            (
+                f"Elicitation of {attrs['model']} from {counted(len(self.feedback), 'statement')}",
+                f"observed: {attrs['observed']}\nmethod: {attrs['method']}\nseed: {self.seed}",
+            ),
+            ("Doubts", "\n".join(self.doubts)),
+            (priors, "\n".join(self.prior.describe())),
+            ("Hyperparameters", ", ".join(values)),
+            ("Said against implied", self._shown_feedback()),
+            ("Verdict", f"{verdict}\n{self.identifiability}"),
+        ]
+        return [(title, body) for title, body in sections if len(body)]
+
+    def _shown_feedback(self) -> pd.DataFrame:
+        table = self.feedback
+        if len(table) > _MOST_ROWS:
+            table = table.loc[table.gap.abs().nlargest(_MOST_ROWS).index.sort_values()]
+        return table.assign(
+            said=[
+                f"{value:.10g}" if len(f"{value:.10g}") < 10 else number(value, 100 * e)
+                for value, e in zip(table.said, table.mc_error, strict=True)
+            ],
+            implied=[
+                number(v, 100 * e) for v, e in zip(table.implied, table.mc_error, strict=True)
+            ],
+            mc_error=[f"{error:.2g}" for error in table.mc_error],
+            gap=[f"{gap:+.3f}" for gap in table.gap],
+            met=["yes" if met else "NO" for met in table.met],
+        )
+
+    def _left_out(self) -> str:
+        rest = len(self.feedback) - _MOST_ROWS
+        return f"\n... and {rest} with smaller gaps; see .feedback" if rest > 0 else ""
+
+    def __repr__(self) -> str:
+        blocks = []
+        for title, body in self._sections():
+            if isinstance(body, str):
+                text = "\n".join(
+                    textwrap.fill(line, 96, subsequent_indent="  ") for line in body.splitlines()
+                )
+            else:
+                text = body.to_string(index=False) + self._left_out()
+            blocks.append(f"{title}\n{textwrap.indent(text, '  ')}")
+        return "\n\n".join(blocks)
+
+    def _repr_html_(self) -> str:
+        blocks = []
+        for title, body in self._sections():
+            if isinstance(body, str):
+                text = "<br>".join(map(html.escape, body.splitlines()))
+            else:
+                text = body.to_html(index=False, border=0) + self._left_out()
+            blocks.append(f"<h4>{html.escape(title)}</h4><div>{text}</div>")
+        return "\n".join(blocks)

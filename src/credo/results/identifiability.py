@@ -1,0 +1,60 @@
+"""What a set of answers leaves open."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from credo.text import listing
+
+_MOST_SENTENCES = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identifiability:
+    """Which combinations of hyperparameters the answers fix.
+
+    A combination maps hyperparameters to how far each moves along it, in its own natural unit.
+
+    Attributes:
+        undetermined: Combinations that change no answer. The tie-break has set them.
+        weak: Combinations that errors the size of `imprecision` could move by over half a unit:
+            a factor of 1.6 in a scale, or half a target's spread in a location.
+        unjudged: Hyperparameters that no answer depends on.
+        table: Each hyperparameter's value, rough standard error, and status.
+        imprecision: The error in a stated probability, as estimated from the fit.
+    """
+
+    undetermined: list[dict[str, float]]
+    weak: list[dict[str, float]]
+    unjudged: list[str]
+    table: pd.DataFrame
+    imprecision: float
+
+    def __repr__(self) -> str:
+        sentences = []
+        if self.unjudged:
+            sentences.append(
+                f"Not determined: no answer depends on {listing(self.unjudged)}, so the value is "
+                "arbitrary. Ask about something that it affects."
+            )
+        tied = [c for c in self.undetermined if not c.keys() <= set(self.unjudged)]
+        sentences += [f"Not determined: {_move(c)} changes no answer." for c in tied]
+        sentences += [
+            f"Weakly determined: {_move(c)} barely changes the answers." for c in self.weak
+        ]
+        if len(sentences) > _MOST_SENTENCES:
+            more = len(sentences) - _MOST_SENTENCES
+            sentences[_MOST_SENTENCES:] = [f"There are {more} more; see .identifiability.table."]
+        if tied:
+            sentences.append(
+                "Among equal fits, the widest prior with locations nearest zero is taken."
+            )
+        return "\n".join(sentences) or "The answers determine every hyperparameter."
+
+
+def _move(combination: dict[str, float]) -> str:
+    up = [name for name, step in combination.items() if step > 0]
+    down = [name for name, step in combination.items() if step < 0]
+    if down:
+        return f"raising {listing(up)} while lowering {listing(down)}"
+    return f"moving {listing(up)}" + (" together" if len(up) > 1 else "")

@@ -1,0 +1,1 @@
+"""What every verb needs in order to run: precision, programs, seeds, tasks and progress."""

@@ -1,0 +1,174 @@
+"""Traced functions, and the cache of their executables.
+
+User code is traced afresh on every call, so it always sees current data. Executables are found
+by the structure of the trace, with the data as arguments, so equal programs compile once.
+"""
+
+import functools
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from credo.runtime.precision import tracing
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """A traced function of (constants, *arguments). Equal when the computations are the same."""
+
+    jaxpr: core.Jaxpr
+    outputs: Any
+
+    def __call__(self, constants: Any, *arguments: Any) -> Any:
+        flat = jax.core.eval_jaxpr(self.jaxpr, (), *constants, *jax.tree.leaves(arguments))
+        return jax.tree.unflatten(self.outputs, flat)
+
+    @functools.cached_property
+    def _fingerprint(self) -> Hashable:
+        return self.outputs, describe(self.jaxpr)
+
+    def __hash__(self) -> int:
+        return hash(self._fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Code) and self._fingerprint == other._fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Code with a snapshot of the arrays that it closed over."""
+
+    code: Code
+    constants: tuple[Any, ...]
+    arguments: Any
+
+    @classmethod
+    def trace(cls, function: Callable[..., Any], *arguments: Any) -> "Program":
+        with tracing():
+            closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        jaxpr = partial_eval.convert_constvars_jaxpr(closed.jaxpr)
+        constants = tuple(np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts)
+        return cls(
+            Code(jaxpr, jax.tree.structure(shapes)), constants, jax.tree.structure(arguments)
+        )
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Evaluate step by step, which suits small programs that run once."""
+        with jax.enable_x64(True):
+            return self.code(self.constants, *arguments)
+
+    def compiled(self) -> Callable[..., Any]:
+        """Return a fast function of the arguments, compiled unless an equal one has been."""
+        return functools.partial(executable(_itself, self.code), self.constants)
+
+    @property
+    def outputs(self) -> Any:
+        """The variable behind each output; its `aval` has the shape and type."""
+        return jax.tree.unflatten(self.code.outputs, self.code.jaxpr.outvars)
+
+    @property
+    def inputs(self) -> Any:
+        """The variable behind each argument."""
+        return jax.tree.unflatten(self.arguments, self.code.jaxpr.invars[len(self.constants) :])
+
+    def select(self, pick: Callable[[Any], Any]) -> "Program":
+        """Keep the outputs that `pick` returns, and only what they need."""
+        variables, outputs = jax.tree.flatten(pick(self.outputs))
+        whole = self.code.jaxpr
+        jaxpr = whole.replace(outvars=variables, debug_info=whole.debug_info.with_unknown_names())
+        keep = [index >= len(self.constants) for index in range(len(jaxpr.invars))]
+        jaxpr, used = partial_eval.dce_jaxpr(jaxpr, [True] * len(variables), instantiate=keep)
+        constants = tuple(c for c, needed in zip(self.constants, used, strict=False) if needed)
+        return Program(Code(jaxpr, outputs), constants, self.arguments)
+
+    def reads(self, argument: Any) -> bool:
+        """Whether a selected program depends on one of its `inputs`."""
+        jaxpr = self.code.jaxpr
+        read = [*jaxpr.outvars, *(variable for step in jaxpr.eqns for variable in step.invars)]
+        return any(variable is argument for variable in read)
+
+    def sources[T](self, variable: Any, labels: Mapping[Any, T]) -> set[T]:
+        """The labelled variables that lead to `variable` with no other label in between."""
+        found, seen = set(), set()
+        pending = list(self._inputs_of(variable))
+        while pending:
+            if (source := pending.pop()) not in seen:
+                seen.add(source)
+                if source in labels:
+                    found.add(labels[source])
+                else:
+                    pending.extend(self._inputs_of(source))
+        return found
+
+    def _inputs_of(self, variable: Any) -> Iterator[core.Var]:
+        step = self._makers.get(variable) if isinstance(variable, core.Var) else None
+        return (v for v in (step.invars if step else ()) if isinstance(v, core.Var))
+
+    @functools.cached_property
+    def _makers(self) -> dict[core.Var, core.JaxprEqn]:
+        return {variable: step for step in self.code.jaxpr.eqns for variable in step.outvars}
+
+    def same_as(self, other: "Program") -> bool:
+        """Whether both compute the same thing from the same numbers."""
+        return self.code == other.code and describe(self.constants) == describe(other.constants)
+
+
+@functools.lru_cache(maxsize=64)
+def executable(build: Callable[..., Callable[..., Any]], *parts: Hashable) -> Callable[..., Any]:
+    """Compile `build(*parts)` on first use. The parts are `Code` and static settings."""
+    jitted = jax.jit(build(*parts))
+
+    def run(*arguments: Any) -> Any:
+        with jax.enable_x64(True):
+            return jitted(*arguments)
+
+    return run
+
+
+def _itself(code: Code) -> Callable[..., Any]:
+    return lambda constants, *arguments: code(constants, *arguments)
+
+
+def describe(value: Any) -> Hashable:
+    """A key that is equal for equal arrays, programs and settings."""
+    if isinstance(value, core.Jaxpr | core.ClosedJaxpr):
+        jaxpr = getattr(value, "jaxpr", value)
+        return _describe_jaxpr(jaxpr), describe(getattr(value, "consts", ()))
+    if isinstance(value, tuple | list):
+        return tuple(map(describe, value))
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return describe(jax.random.key_data(value))
+    if isinstance(value, np.ndarray | jax.Array | float):
+        array = np.asarray(value)
+        return array.dtype, array.shape, array.tobytes()
+    try:
+        hash(value)
+    except TypeError:
+        return object()
+    return value
+
+
+def _describe_jaxpr(jaxpr: core.Jaxpr) -> Hashable:
+    position = {variable: at for at, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
+
+    def operands(atoms: Any) -> Hashable:
+        return tuple(
+            (atom.aval, describe(atom.val)) if isinstance(atom, core.Literal) else position[atom]
+            for atom in atoms
+        )
+
+    steps = [tuple(variable.aval for variable in position)]
+    for step in jaxpr.eqns:
+        settings = step.params
+        if step.primitive.name in ("custom_jvp_call", "custom_vjp_call"):
+            # Derivative rules are new closures in every trace; the function stands for them.
+            settings = {"call_jaxpr": settings["call_jaxpr"]}
+        steps.append((step.primitive, operands(step.invars), describe(sorted(settings.items()))))
+        for variable in step.outvars:
+            position[variable] = len(position)
+    return tuple(steps), operands(jaxpr.outvars)

@@ -1,0 +1,1 @@
+"""Simulation: from hyperparameters and noise to named quantities."""

@@ -1,0 +1,159 @@
+"""A learned prior: one joint distribution over named parameters."""
+
+import functools
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from credo.errors import InputError
+from credo.models.density import log_density
+from credo.models.hypers import HyperMixture
+from credo.models.model import Model, source_of
+from credo.models.source import unwrapped
+from credo.models.survey import survey
+from credo.runtime.checks import whole_number
+from credo.runtime.seeds import resolve_seed, stream
+from credo.simulation.simulator import Simulator
+from credo.text import choices, element_names, listing, numbers, with_shape
+
+_SUMMARY_PROBS = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+class Prior:
+    """The joint prior of a model whose hyperparameters have values.
+
+    `elicit` returns one, and `Prior(model.with_priors(values))` makes one. Its parameters are the
+    model's sample sites other than outcomes.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        source = source_of(model)
+        self._simulator = Simulator(source, survey(source))
+        self.mixture = source.priors.covering(self._simulator.found.hypers)
+
+    @classmethod
+    def learned(cls, model: Model, simulator: Simulator, mixture: HyperMixture) -> "Prior":
+        """Give values to a model that has already been traced."""
+        prior = cls.__new__(cls)
+        prior._model, prior._simulator, prior.mixture = model, simulator, mixture
+        return prior
+
+    @functools.cached_property
+    def parameters(self) -> dict[str, tuple[int, ...]]:
+        """The names and shapes of the parameters."""
+        graph, values = self._simulator.graph, self._simulator.program.outputs["values"]
+        drawable = set(self._simulator.drawable)
+        return {
+            name: shape
+            for name, shape in self._simulator.found.unobserved.items()
+            if name in drawable and not graph.ancestors(values[name]).sites & graph.outcomes
+        }
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weight of each of the `components`."""
+        return np.array(self.mixture.weights)
+
+    @property
+    def components(self) -> list["Prior"]:
+        """The priors that this one averages: itself alone, unless it comes from replicates."""
+        mixtures = (HyperMixture((values,)) for values in self.mixture.components)
+        return [Prior.learned(self._model, self._simulator, mixture) for mixture in mixtures]
+
+    def sample(self, size: int = 4000, *, seed: int | None = None) -> dict[str, np.ndarray]:
+        """Return independent joint draws, along the first axis of each parameter."""
+        return self._draw(whole_number(size, "size"), resolve_seed(seed), quasi=False)
+
+    def log_prob(self, values: Mapping[str, Any]) -> Any:
+        """The joint log density, as a pure JAX function. Values may share leading batch axes.
+
+        A parameter that no other depends on may be left out, and is then integrated out.
+        """
+        graph, found = self._simulator.graph, self._simulator.found
+        needed = {parent for name in self.parameters for parent in graph.parents[name].sites}
+        is_optional = {n: n not in needed and graph.parents[n].sites for n in self.parameters}
+        sites = [name for name in self.parameters if name in values or not is_optional[name]]
+        values = {name: value for name, value in values.items() if name not in graph.outcomes}
+        return log_density(
+            replace(self._simulator.source, priors=self.mixture), found, values, sites
+        )
+
+    @functools.cached_property
+    def marginals(self) -> pd.DataFrame:
+        """The mean, standard deviation and quantiles of every element of every parameter."""
+        count = sum(np.prod(shape, dtype=int) for shape in self.parameters.values())
+        rows = {}
+        for name, draws in self._draw(2**15 if count < 100 else 2**12, 0, quasi=True).items():
+            flat = draws.reshape(len(draws), -1).astype(float)
+            with np.errstate(all="ignore"):
+                table = [flat.mean(0), flat.std(0), *np.quantile(flat, _SUMMARY_PROBS, axis=0)]
+            rows |= dict(
+                zip(element_names(name, draws.shape[1:]), np.transpose(table), strict=True)
+            )
+        columns = ["mean", "sd", *(f"{prob:.0%}" for prob in _SUMMARY_PROBS)]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+    def __getitem__(self, name: str) -> dist.Distribution:
+        """The marginal of a parameter that depends on no other, as a NumPyro distribution."""
+        if name not in self.parameters:
+            raise InputError(f"There is no parameter {name!r}. {choices(name, self.parameters)}")
+        if parents := self._simulator.graph.parents[name].sites:
+            raise InputError(
+                f"The prior of {name!r} depends on {listing(sorted(parents))}, so its marginal has "
+                "no closed form. Use sample or marginals."
+            )
+        parts = [self._simulator.distribution(name, values) for values in self.mixture.components]
+        if len(parts) == 1:
+            return parts[0]
+        whole = [part.to_event() for part in parts]
+        return dist.MixtureGeneral(dist.Categorical(self.weights), whole, support=whole[0].support)
+
+    def __repr__(self) -> str:
+        if len(self.weights) == 1:
+            return "\n".join(["Prior", *(f"  {line}" for line in self.describe())])
+        lines = [f"Prior, an average of {len(self.weights)}"]
+        for weight, component in zip(self.weights, self.components, strict=True):
+            lines += [f"  weight {weight:.3f}", *(f"    {line}" for line in component.describe())]
+        return "\n".join(lines)
+
+    def describe(self) -> list[str]:
+        """A line for each parameter, such as "b ~ Normal(loc=5, scale=1)", of the heaviest component."""
+        lines = []
+        for name, shape in self.parameters.items():
+            sites, hypers = self._simulator.graph.parents[name]
+            if sites:
+                given = [
+                    f"{hyper}={numbers(self.mixture.heaviest[hyper])}" for hyper in sorted(hypers)
+                ]
+                text = f"{self._simulator.found.sites[name].family} given {listing(sorted(sites) + given)}"
+            else:
+                text = _written(self._simulator.distribution(name, self.mixture.heaviest))
+            lines.append(f"{with_shape(name, shape)} ~ {text}")
+        return lines
+
+    def _draw(self, size: int, seed: int, *, quasi: bool) -> dict[str, np.ndarray]:
+        names = list(self.parameters)
+        sampler = self._simulator.sampler(lambda outputs: [outputs["values"][n] for n in names])
+        draws = sampler.draw(self.mixture, size, stream(seed, "prior"), quasi=quasi)
+        return dict(zip(names, draws, strict=True))
+
+    def __reduce__(self) -> tuple[type, tuple[Model]]:
+        return Prior, (self._model.with_priors(self),)
+
+
+def _written(distribution: Any) -> str:
+    distribution = unwrapped(distribution)
+    arguments = {name: vars(distribution).get(name) for name in distribution.arg_constraints}
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    spread = float(np.min(arguments.get("scale", 0.0)))
+    parts = [f"{name}={numbers(value, spread)}" for name, value in arguments.items()]
+    if "base_dist" in inspect.signature(type(distribution)).parameters or not arguments:
+        base = getattr(distribution, "base_dist", None)
+        parts = parts if base is None else [_written(base), *parts]
+    return f"{type(distribution).__name__}({', '.join(parts)})"

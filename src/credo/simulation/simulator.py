@@ -1,0 +1,222 @@
+"""A model as a pure function from hyperparameters and noise to named quantities."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.distributions import Delta, Distribution
+
+from credo.errors import InputError
+from credo.models.hypers import HyperMixture, lookup
+from credo.models.source import Message, Source, free_shape, is_factor, release
+from credo.models.survey import Survey, is_discrete, stand_in
+from credo.runtime.programs import Code, Program, executable
+from credo.simulation.families import draw
+from credo.simulation.graph import Graph
+from credo.simulation.noise import MOST_ROWS, Layout, Noise, Request, Tap
+
+_MOST_LATENT_ROWS, _MOST_OBSERVED_ROWS = 256, 32
+_MOST_DRAWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
+
+type Quantity = Callable[[Mapping[str, Any]], Any]
+
+
+class Simulator:
+    """One traced run of a model, with every site simulated, observed or not.
+
+    Args:
+        found: The survey of the model. `source` may hold other data than was surveyed; a site
+            whose distribution has changed shape then drops the shape of its observation.
+        quantities: Functions of the sites' values, to be computed along with them.
+        truth: Distributions or values that stand in for sites' own.
+
+    Attributes:
+        program: Maps (hyperparameters, noise rows, key) to the `values` of sites, their
+            `log_densities` and `distributions`, and the `quantities`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        found: Survey,
+        quantities: Mapping[int, Quantity] | None = None,
+        truth: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.source, self.found = source, found
+        self._truth = truth or {}
+        self._layout: list[Request] = []
+        self._improper: dict[str, str] = {}
+        self._returned: list[str] = []
+        self.program = Program.trace(
+            functools.partial(self._run, quantities or {}),
+            {name: np.zeros(declared.shape) for name, declared in found.hypers.items()},
+            np.zeros(MOST_ROWS),
+            np.zeros(2, np.uint32),
+        )
+        self.layout: Layout = tuple(self._layout)
+
+    def _run(self, quantities: Mapping[int, Quantity], hypers: Any, rows: Any, words: Any) -> Any:
+        key = jax.random.wrap_key_data(words, impl="threefry2x32")
+        simulate = functools.partial(self._simulate, rows, key)
+        with handlers.trace() as trace, handlers.seed(rng_seed=key):  # noqa: SIM117
+            with handlers.substitute(substitute_fn=simulate):
+                returned = self.source.run(lookup(hypers))
+        sampled = {n: s for n, s in trace.items() if s["type"] == "sample" and not is_factor(s)}
+        values = {
+            name: jnp.asarray(site["value"])
+            for name, site in trace.items()
+            if name in sampled or site["type"] == "deterministic"
+        }
+        self._returned = [name for name, site in sampled.items() if site["value"] is returned]
+        return {
+            "values": values,
+            "log_densities": {name: _log_density(site) for name, site in sampled.items()},
+            "distributions": {name: _Packed.of(site["fn"]) for name, site in sampled.items()},
+            "quantities": {name: quantity(values) for name, quantity in quantities.items()},
+        }
+
+    def _simulate(self, rows: jax.Array, key: jax.Array, site: Message) -> Any:
+        if site["type"] != "sample" or is_factor(site):
+            return None
+        name, most = site["name"], _MOST_OBSERVED_ROWS if site["is_observed"] else _MOST_LATENT_ROWS
+        if (step := site["infer"].get("_scan_current_index")) is not None:
+            key, most = jax.random.fold_in(key, step), 0
+        surveyed = self.found.sites.get(name)
+        same_shape = surveyed is None or step is not None or surveyed.free_shape == free_shape(site)
+        distribution = release(site, keep_shape=same_shape)
+        if name in self._truth:
+            distribution = site["fn"] = _stand_for(name, self._truth[name], distribution)
+        try:
+            return draw(
+                distribution, distribution.batch_shape, Tap(name, rows, key, self._layout, most)
+            )
+        except NotImplementedError:
+            self._improper[name] = self.found.sites[name].family
+            return stand_in(site, rows[0] * np.nan)
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return Graph.of(self.program, self.found, self.source.data, self._returned)
+
+    def sampler(self, pick: Callable[[Any], Any]) -> "Sampler":
+        """Prepare to simulate the outputs of `program` that `pick` returns."""
+        for name in self.graph.ancestors(pick(self.program.outputs)).sites & self._improper.keys():
+            raise InputError(
+                f"Site {name!r} has a distribution that cannot be sampled "
+                f"({self._improper[name]}). Give it a proper prior."
+            )
+        return Sampler(self.program.select(pick), self.layout)
+
+    @property
+    def drawable(self) -> list[str]:
+        """The sites, sampled or deterministic, that rest on no improper prior."""
+        values = self.program.outputs["values"]
+        return [
+            name
+            for name in (*self.found.sites, *self.found.deterministic)
+            if not (
+                self._improper and self.graph.ancestors(values[name]).sites & self._improper.keys()
+            )
+        ]
+
+    def distribution(self, name: str, hypers: Mapping[str, np.ndarray]) -> Distribution:
+        """The distribution of a site that depends on no other."""
+        part = self.program.select(lambda outputs: outputs["distributions"][name])
+        packed = part(hypers, np.zeros(MOST_ROWS), np.zeros(2, np.uint32))
+        return jax.tree.unflatten(packed.structure, [np.array(leaf) for leaf in packed.leaves])
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """A compiled simulation. The draws run along the last axis of every output."""
+
+    program: Program
+    layout: Layout
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The count of numbers computed for one draw."""
+        steps = self.program.code.jaxpr.eqns
+        return 1 + sum(getattr(out.aval, "size", 0) for step in steps for out in step.outvars)
+
+    @functools.cached_property
+    def chunk(self) -> int:
+        """The draws in one call: a power of two, small enough to bound the memory used."""
+        fitting = 2 ** int(np.log2(max(_NUMBERS_A_CALL // self.size, 1)))
+        return min(fitting, _MOST_DRAWS_A_CALL)
+
+    @functools.cached_property
+    def constants(self) -> Any:
+        with jax.enable_x64(True):
+            return jax.device_put(self.program.constants)
+
+    def draw(
+        self, priors: HyperMixture, size: int, random: np.random.Generator, *, quasi: bool = False
+    ) -> Any:
+        """Return `size` draws, independent unless `quasi`, along the first axis of each output."""
+        run = executable(over_draws, self.program.code)
+        noise = Noise(self.layout, random, quasi=quasi)
+        weights = priors.weights
+        origin = (
+            random.choice(len(weights), size, p=weights) if len(weights) > 1 else np.zeros(size)
+        )
+        draws = jax.tree.map(
+            lambda v: np.empty((size, *v.aval.shape), v.aval.dtype), self.program.outputs
+        )
+        for component, hypers in enumerate(priors.components):
+            places = np.flatnonzero(origin == component)
+            for start in range(0, len(places), self.chunk):
+                wanted = places[start : start + self.chunk]
+                made = run(self.constants, hypers, *noise.next(self.chunk))
+                for whole, part in zip(jax.tree.leaves(draws), jax.tree.leaves(made), strict=True):
+                    whole[wanted] = np.moveaxis(np.asarray(part), -1, 0)[: len(wanted)]
+        return draws
+
+
+def over_draws(code: Code) -> Callable[..., Any]:
+    """Map a selection from a simulator's program over the last axis of the noise."""
+
+    def one(constants: Any, hypers: Any, rows: jax.Array, words: jax.Array) -> Any:
+        return code(constants, hypers, jnp.pad(rows, (0, MOST_ROWS - len(rows))), words)
+
+    return jax.vmap(one, (None, None, -1, -1), -1)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Packed:
+    """A distribution taken apart, since its own unpacking cannot hold a program's variables."""
+
+    leaves: list[Any]
+    structure: Any = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, distribution: Distribution) -> "_Packed":
+        return cls(*jax.tree.flatten(distribution))
+
+
+def _log_density(site: Message) -> Any:
+    if is_discrete(site):
+        return None
+    try:
+        return site["fn"].log_prob(site["value"])
+    except NotImplementedError:
+        return None
+
+
+def _stand_for(name: str, truth: Any, original: Distribution) -> Distribution:
+    shape = original.shape()
+    truth = truth if isinstance(truth, Distribution) else Delta(jnp.asarray(truth))
+    try:
+        return (
+            truth.expand(shape[: len(shape) - truth.event_dim]) if truth.shape() != shape else truth
+        )
+    except ValueError as error:
+        raise InputError(
+            f"The truth for {name!r} has shape {truth.shape()}, and the site has shape {shape}."
+        ) from error
