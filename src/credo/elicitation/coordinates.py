@@ -1,5 +1,6 @@
 """All free hyperparameters as one unconstrained vector."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,22 +20,32 @@ class Coordinates:
     upper: np.ndarray
     init: np.ndarray
 
-    @property
+    @functools.cached_property
     def is_bounded(self) -> np.ndarray:
         return np.isfinite(self.lower) | np.isfinite(self.upper)
+
+    @property
+    def outward(self) -> np.ndarray:
+        """The way from each coordinate's bound: 1, -1, or 0 if it has none."""
+        return np.where(np.isfinite(self.lower), 1, -1 * np.isfinite(self.upper))
 
     @property
     def start(self) -> np.ndarray:
         """The `init` where there is one, and zero elsewhere."""
         return np.nan_to_num(self.free(self.init))
 
-    def natural(self, free: Any, xp: Any = np) -> Any:
+    @functools.cached_property
+    def _terms(self) -> tuple[np.ndarray, ...]:
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
-        lower, upper = np.where(has_lower, self.lower, 0), np.where(has_upper, self.upper, 0)
-        growth = xp.exp(xp.clip(free, -300, 300))
-        bounded = xp.where(has_lower, lower + growth, upper - 1 / growth)
-        between = lower + (upper - lower) * (growth / (1 + growth))
-        return xp.where(has_lower & has_upper, between, xp.where(self.is_bounded, bounded, free))
+        is_between = has_lower & has_upper
+        bound = np.where(has_lower, self.lower, np.where(has_upper, self.upper, 0))
+        width = np.where(is_between, np.nan_to_num(self.upper) - bound, self.outward)
+        return bound, width, self.outward, is_between
+
+    def natural(self, free: Any, xp: Any = np) -> Any:
+        bound, width, outward, is_between = self._terms
+        growth = xp.exp((outward * free).clip(-300, 300))
+        return xp.where(self.is_bounded, bound + width * growth / (1 + is_between * growth), free)
 
     def free(self, natural: np.ndarray) -> np.ndarray:
         above = np.where(np.isfinite(self.lower), natural - self.lower, 1)

@@ -38,8 +38,8 @@ class LeastSquares(Method):
 
     def fit(self, study: Study, run: Run) -> Fit:
         landscape = study.landscape(run.random("noise"))
-        search = Search(landscape, study.coordinates, run.report)
-        attempts = search.explore(run.random("starts")(), self.starts)
+        search = Search(landscape, study.coordinates, run.random("starts")(), run.report)
+        attempts = search.explore(self.starts)
         start_losses = np.array([attempt.loss for attempt in attempts])
         best = search.best(attempts)
         if (end := search.refine(best, self.draws)) is None:

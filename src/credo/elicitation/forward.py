@@ -10,7 +10,7 @@ import numpy as np
 from credo.elicitation.coordinates import Coordinates, split
 from credo.elicitation.scenarios import Scenario, Scenarios
 from credo.runtime.programs import Code, executable
-from credo.simulation.noise import Layout, Noise, row_count
+from credo.simulation.noise import Layout, Noise, width_of
 from credo.simulation.simulator import Sampler, over_draws
 
 type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -57,8 +57,8 @@ class Forward:
     @property
     def most_draws(self) -> int:
         """The most draws whose noise and columns are worth holding in memory."""
-        rows = sum(map(row_count, {sampler.layout for sampler in self.samplers}))
-        return 2 ** int(np.log2(max(_MOST_NUMBERS_HELD // (rows + self.columns + 1), 1024)))
+        numbers = sum(map(width_of, {sampler.layout for sampler in self.samplers}))
+        return 2 ** int(np.log2(max(_MOST_NUMBERS_HELD // (numbers + self.columns + 1), 1024)))
 
     def flat(self, free: Any, xp: Any = np) -> Any:
         return xp.concatenate([self.coordinates.natural(free, xp), self._fixed])
@@ -100,16 +100,17 @@ class FixedNoise:
     def _noise(self, sampler: Sampler, size: int) -> list[Any]:
         noise, chunks = self._sequences[sampler.layout, sampler.chunk]
         while len(chunks) * sampler.chunk < size:
-            chunks.append(noise.next(sampler.chunk))
+            with jax.enable_x64(True):
+                chunks.append(jax.device_put(noise.next(sampler.chunk)))
         return chunks[: size // sampler.chunk]
 
 
 def columns(code: Code, shapes: Shapes, counts: tuple[int, ...]) -> Callable[..., jax.Array]:
     """One scenario as a matrix: a row for each column of draws, then one for each log density."""
 
-    def matrix(constants: Any, flat: jax.Array, rows: jax.Array, words: jax.Array) -> jax.Array:
-        quantities, densities = over_draws(code)(constants, split(flat, shapes), rows, words)
-        blocks = [array.reshape(-1, array.shape[-1]) for array in (*quantities, *densities)]
+    def matrix(constants: Any, flat: jax.Array, numbers: jax.Array, words: jax.Array) -> jax.Array:
+        quantities, densities = over_draws(code)(constants, split(flat, shapes), numbers, words)
+        blocks = [array.reshape(len(array), -1).T for array in (*quantities, *densities)]
         kept = [None] * len(quantities) + list(counts)
         return jnp.concatenate([block[:count] for block, count in zip(blocks, kept, strict=True)])
 

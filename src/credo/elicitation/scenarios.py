@@ -1,6 +1,7 @@
 """Judgements as columns of draws, with one simulation for each distinct `at`."""
 
 import functools
+import inspect
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -115,7 +116,9 @@ def _simulator(
         number: functools.partial(targets.evaluate, target, data=source.data)
         for number, target in asked.items()
     }
-    return Simulator(source, found, quantities, truth)
+    functions = filter(callable, asked.values())
+    read_whole = {name for function in functions for name in inspect.signature(function).parameters}
+    return Simulator(source, found, quantities, truth, read_whole)
 
 
 def _refuse_idle(

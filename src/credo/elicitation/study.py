@@ -137,7 +137,7 @@ class Study:
 
     def landscape(self, random: Callable[[], np.random.Generator]) -> Landscape:
         misfit = Misfit([claim for claim in self.claims if claim.weight], self.forward.columns)
-        return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates.is_bounded)
+        return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates.outward)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Study, (self.model, self.judgements)

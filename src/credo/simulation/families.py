@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+from numpyro.distributions.util import vec_to_tril_matrix
 from scipy import special
 
 from credo.simulation.gamma import log_gamma_variate
@@ -97,6 +98,20 @@ def _multivariate_student(d: Any, batch: Shape, tap: Tap) -> Any:
     return d.loc + _correlated(d, batch, tap) * _t_inflation(d.df, batch, tap)[..., None]
 
 
+def _lkj_cholesky(d: Any, batch: Shape, tap: Tap) -> Any:
+    """The onion method: each row has a beta-distributed length off the diagonal."""
+    size, row = d.dimension, np.arange(1, d.dimension)
+    rest = jnp.asarray(d.concentration)[..., None] + (size - 1 - row) / 2
+    shape = (*batch, size - 1)
+    log_odds = _log_gamma(row / 2, shape, tap) - _log_gamma(rest, shape, tap)
+    normal = vec_to_tril_matrix(tap.take(Kind.NORMAL, (*batch, size * (size - 1) // 2)))
+    lengths = jnp.sqrt(jax.nn.sigmoid(log_odds) / jnp.sum(normal**2, -1))
+    unpadded = [(0, 0)] * len(batch)
+    diagonal = jnp.pad(jnp.sqrt(jax.nn.sigmoid(-log_odds)), [*unpadded, (1, 0)], constant_values=1)
+    below = jnp.pad(normal * lengths[..., None], [*unpadded, (1, 0), (0, 1)])
+    return below + diagonal[..., None] * np.eye(size)
+
+
 def _weibull(d: Any, batch: Shape, tap: Tap) -> Any:
     return d.scale * jnp.exp(jnp.log(-jnp.log1p(-tap.take(Kind.UNIFORM, batch))) / d.concentration)
 
@@ -122,6 +137,7 @@ _RECIPES: dict[type, Callable[[Any, Shape, Tap], Any]] = {
     dist.Gamma: _gamma,
     dist.Beta: _beta,
     dist.Dirichlet: _dirichlet,
+    dist.LKJCholesky: _lkj_cholesky,
     dist.Weibull: _weibull,
     dist.TransformedDistribution: _transformed,
     dist.ExpandedDistribution: _wrapped,

@@ -1,9 +1,10 @@
 """The randomness that a simulation consumes.
 
-Small sites read rows of a matrix made on the host, which can be quasi-random. Large sites, sites
+Small sites read from numbers made on the host, which can be quasi-random. Large sites, sites
 inside a scan and families with no known recipe use a JAX key, of which each draw has its own.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from math import prod
@@ -17,7 +18,7 @@ from scipy.stats import qmc
 
 from credo.runtime.seeds import name_code
 
-MOST_ROWS = 512
+NOISE_WIDTH = 2048
 _SOBOL_BITS = 30
 
 
@@ -38,19 +39,25 @@ type Layout = tuple[Request, ...]
 
 
 class Tap:
-    """Hands one site its share of the noise of one draw, noting the rows taken in `layout`."""
+    """Hands one site its share of the noise of one draw, noting the numbers taken in `layout`."""
 
     def __init__(
-        self, site: str, rows: jax.Array, key: jax.Array, layout: list[Request], most: int
+        self, site: str, numbers: jax.Array, key: jax.Array, layout: list[Request], most: int
     ) -> None:
-        self._site, self._rows, self._key, self._layout, self._most = site, rows, key, layout, most
+        self._site, self._numbers, self._key, self._layout, self._most = (
+            site,
+            numbers,
+            key,
+            layout,
+            most,
+        )
         self._keys_taken = 0
 
     def take(self, kind: Kind, shape: tuple[int, ...]) -> jax.Array:
-        start, size = row_count(self._layout), prod(shape)
-        if size <= self._most and start + size <= MOST_ROWS:
+        start, size = width_of(self._layout), prod(shape)
+        if size <= self._most and start + size <= NOISE_WIDTH:
             self._layout.append(Request(self._site, kind, size))
-            return jax.lax.slice(self._rows, (start,), (start + size,)).reshape(shape)
+            return jax.lax.slice(self._numbers, (start,), (start + size,)).reshape(shape)
         if kind is Kind.UNIFORM:
             return jax.random.uniform(self.key(), shape, minval=np.finfo(float).eps)
         normal = jax.random.normal(self.key(), shape)
@@ -61,7 +68,7 @@ class Tap:
         return jax.random.fold_in(self._key, name_code(f"{self._site} {self._keys_taken}"))
 
 
-def row_count(layout: Layout | list[Request]) -> int:
+def width_of(layout: Layout | list[Request]) -> int:
     return sum(request.size for request in layout)
 
 
@@ -69,29 +76,33 @@ class Noise:
     """An endless sequence of draws' worth of noise, for one layout."""
 
     def __init__(self, layout: Layout, random: np.random.Generator, *, quasi: bool) -> None:
-        self._layout, self._random = layout, random
-        self._rows = row_count(layout)
-        self._sobol = qmc.Sobol(self._rows, bits=_SOBOL_BITS, rng=random) if quasi else None
+        self._places, self._random = list(_places(layout)), random
+        self._width = width_of(layout)
+        self._sobol = qmc.Sobol(self._width, bits=_SOBOL_BITS, rng=random) if quasi else None
 
     def next(self, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return (rows, size) numbers and (2, size) key words."""
-        if self._sobol is None or not self._rows:
-            source = np.maximum(self._random.random((self._rows, size)), np.finfo(float).eps)
+        """Return numbers and key words, a line of each for each draw."""
+        if self._sobol is None or not self._width:
+            source = np.maximum(self._random.random((size, self._width)), np.finfo(float).eps)
         else:
             balanced = 1 << (size - 1).bit_length()
-            source = self._sobol.random(balanced)[:size].T + 2.0 ** -(_SOBOL_BITS + 1)
-        rows = np.empty((self._rows, size))
-        starts = np.cumsum([0, *(request.size for request in self._layout)])
-        # The best Sobol dimensions go to the smallest sites, whatever order the model has them in.
-        placed = sorted(
-            zip(self._layout, starts, strict=False), key=lambda p: (p[0].size, p[0].site)
+            source = self._sobol.random(balanced)[:size] + 2.0 ** -(_SOBOL_BITS + 1)
+        numbers = np.empty((size, self._width))
+        for kind, taken, given in self._places:
+            numbers[:, given] = _shaped(kind, source[:, taken])
+        return numbers, self._random.integers(2**32, size=(size, 2), dtype=np.uint32)
+
+
+def _places(layout: Layout) -> Iterator[tuple[Kind, slice, slice]]:
+    """The best Sobol dimensions go to the smallest sites, whatever order the model has them in."""
+    starts, taken = np.cumsum([0, *(request.size for request in layout)]), 0
+    for at in sorted(range(len(layout)), key=lambda at: (layout[at].size, layout[at].site)):
+        yield (
+            layout[at].kind,
+            slice(taken, taken + layout[at].size),
+            slice(starts[at], starts[at + 1]),
         )
-        taken = 0
-        for request, start in placed:
-            uniform = source[taken : taken + request.size]
-            rows[start : start + request.size] = _shaped(request.kind, uniform)
-            taken += request.size
-        return rows, self._random.integers(2**32, size=(2, size), dtype=np.uint32)
+        taken += layout[at].size
 
 
 def _shaped(kind: Kind, uniform: np.ndarray) -> Any:

@@ -1,7 +1,7 @@
 """A model as a pure function from hyperparameters and noise to named quantities."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +18,9 @@ from credo.models.survey import Survey, is_discrete, stand_in
 from credo.runtime.programs import Code, Program, executable
 from credo.simulation.families import draw
 from credo.simulation.graph import Graph
-from credo.simulation.noise import MOST_ROWS, Layout, Noise, Request, Tap
+from credo.simulation.noise import NOISE_WIDTH, Layout, Noise, Request, Tap
 
-_MOST_LATENT_ROWS, _MOST_OBSERVED_ROWS = 256, 32
+_WIDEST_PARAMETER, _WIDEST_OUTCOME = 512, 32
 _MOST_DRAWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
 
 type Quantity = Callable[[Mapping[str, Any]], Any]
@@ -34,9 +34,11 @@ class Simulator:
             whose distribution has changed shape then drops the shape of its observation.
         quantities: Functions of the sites' values, to be computed along with them.
         truth: Distributions or values that stand in for sites' own.
+        read_whole: Sites of which `quantities` may use every element. Their noise is kept, where
+            that of other large sites is made when needed, and only as far as needed.
 
     Attributes:
-        program: Maps (hyperparameters, noise rows, key) to the `values` of sites, their
+        program: Maps (hyperparameters, noise numbers, key) to the `values` of sites, their
             `log_densities` and `distributions`, and the `quantities`.
     """
 
@@ -46,23 +48,26 @@ class Simulator:
         found: Survey,
         quantities: Mapping[int, Quantity] | None = None,
         truth: Mapping[str, Any] | None = None,
+        read_whole: Collection[str] = (),
     ) -> None:
         self.source, self.found = source, found
-        self._truth = truth or {}
+        self._truth, self._read_whole = truth or {}, read_whole
         self._layout: list[Request] = []
         self._improper: dict[str, str] = {}
         self._returned: list[str] = []
         self.program = Program.trace(
             functools.partial(self._run, quantities or {}),
             {name: np.zeros(declared.shape) for name, declared in found.hypers.items()},
-            np.zeros(MOST_ROWS),
+            np.zeros(NOISE_WIDTH),
             np.zeros(2, np.uint32),
         )
         self.layout: Layout = tuple(self._layout)
 
-    def _run(self, quantities: Mapping[int, Quantity], hypers: Any, rows: Any, words: Any) -> Any:
+    def _run(
+        self, quantities: Mapping[int, Quantity], hypers: Any, numbers: Any, words: Any
+    ) -> Any:
         key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        simulate = functools.partial(self._simulate, rows, key)
+        simulate = functools.partial(self._simulate, numbers, key)
         with handlers.trace() as trace, handlers.seed(rng_seed=key):  # noqa: SIM117
             with handlers.substitute(substitute_fn=simulate):
                 returned = self.source.run(lookup(hypers))
@@ -80,10 +85,13 @@ class Simulator:
             "quantities": {name: quantity(values) for name, quantity in quantities.items()},
         }
 
-    def _simulate(self, rows: jax.Array, key: jax.Array, site: Message) -> Any:
+    def _simulate(self, numbers: jax.Array, key: jax.Array, site: Message) -> Any:
         if site["type"] != "sample" or is_factor(site):
             return None
-        name, most = site["name"], _MOST_OBSERVED_ROWS if site["is_observed"] else _MOST_LATENT_ROWS
+        name = site["name"]
+        is_outcome = site["is_observed"] or name in self.source.data
+        most = _WIDEST_OUTCOME if is_outcome else _WIDEST_PARAMETER
+        most = NOISE_WIDTH if name in self._read_whole else most
         if (step := site["infer"].get("_scan_current_index")) is not None:
             key, most = jax.random.fold_in(key, step), 0
         surveyed = self.found.sites.get(name)
@@ -93,11 +101,11 @@ class Simulator:
             distribution = site["fn"] = _stand_for(name, self._truth[name], distribution)
         try:
             return draw(
-                distribution, distribution.batch_shape, Tap(name, rows, key, self._layout, most)
+                distribution, distribution.batch_shape, Tap(name, numbers, key, self._layout, most)
             )
         except NotImplementedError:
             self._improper[name] = self.found.sites[name].family
-            return stand_in(site, rows[0] * np.nan)
+            return stand_in(site, numbers[0] * np.nan)
 
     @functools.cached_property
     def graph(self) -> Graph:
@@ -127,13 +135,13 @@ class Simulator:
     def distribution(self, name: str, hypers: Mapping[str, np.ndarray]) -> Distribution:
         """The distribution of a site that depends on no other."""
         part = self.program.select(lambda outputs: outputs["distributions"][name])
-        packed = part(hypers, np.zeros(MOST_ROWS), np.zeros(2, np.uint32))
+        packed = part(hypers, np.zeros(NOISE_WIDTH), np.zeros(2, np.uint32))
         return jax.tree.unflatten(packed.structure, [np.array(leaf) for leaf in packed.leaves])
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """A compiled simulation. The draws run along the last axis of every output."""
+    """A compiled simulation."""
 
     program: Program
     layout: Layout
@@ -174,17 +182,17 @@ class Sampler:
                 wanted = places[start : start + self.chunk]
                 made = run(self.constants, hypers, *noise.next(self.chunk))
                 for whole, part in zip(jax.tree.leaves(draws), jax.tree.leaves(made), strict=True):
-                    whole[wanted] = np.moveaxis(np.asarray(part), -1, 0)[: len(wanted)]
+                    whole[wanted] = np.asarray(part)[: len(wanted)]
         return draws
 
 
 def over_draws(code: Code) -> Callable[..., Any]:
-    """Map a selection from a simulator's program over the last axis of the noise."""
+    """Map a selection from a simulator's program over the first axis of the noise."""
 
-    def one(constants: Any, hypers: Any, rows: jax.Array, words: jax.Array) -> Any:
-        return code(constants, hypers, jnp.pad(rows, (0, MOST_ROWS - len(rows))), words)
+    def one(constants: Any, hypers: Any, numbers: jax.Array, words: jax.Array) -> Any:
+        return code(constants, hypers, jnp.pad(numbers, (0, NOISE_WIDTH - len(numbers))), words)
 
-    return jax.vmap(one, (None, None, -1, -1), -1)
+    return jax.vmap(one, (None, None, 0, 0))
 
 
 @jax.tree_util.register_dataclass

@@ -91,11 +91,12 @@ class GradientDescent(Method):
 
     def fit(self, study: Study, run: Run) -> Fit:
         landscape = study.landscape(run.random("noise"))
-        located = Search(landscape, study.coordinates, run.report).locate(run.random("scale")())
-        if located is None:
+        rough = Search(landscape, study.coordinates, run.random("scale")(), run.report).locate()
+        if rough is None:
             raise no_start(study, landscape)
-        rough, tie_break = located
-        misfit, is_bounded = landscape.misfit, landscape.is_bounded
+        misfit, is_bounded = landscape.misfit, study.coordinates.is_bounded
+        frame = misfit.frame(rough.point.draws, rough=False)
+        tie_break = TieBreak.at(landscape, rough.point.free, rough.slopes, frame)
         units = landscape.short_units(rough.slopes, rough.frame)
         units = np.where(is_bounded & (units > _LOCATION_STEP), 1.0, _LOCATION_STEP * units)
         claims = misfit.claims[: misfit.count]
@@ -156,7 +157,7 @@ class _Stepper:
 
             (value, parts), slope = jax.value_and_grad(total, has_aux=True)(free / units)
             entropy = jnp.nan_to_num(jax.grad(objective.entropy)(free, noises), posinf=0, neginf=0)
-            slope -= weight * units * tie_break.reward(free, entropy, jnp)
+            slope -= weight * units * tie_break.reward(entropy, tie_break.fade(free), jnp)
             extras = {"value": value, "grad": slope, "value_fn": lambda scaled: total(scaled)[0]}
             update, new_state = optimizer.update(slope, state, free / units, **extras)
             is_usable = jnp.isfinite(value) & jnp.isfinite(update).all()

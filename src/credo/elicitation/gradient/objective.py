@@ -47,7 +47,7 @@ class Objective:
 
     def entropy(self, free: Any, noises: Any) -> jax.Array:
         """The priors' collision entropy, from one batch."""
-        few = jax.tree.map(lambda array: array[:, : array.shape[1] // self._batch], noises)
+        few = jax.tree.map(lambda array: array[: len(array) // self._batch], noises)
         first = next(self._blocks(free, few))
         return -jax.nn.logsumexp(first[len(first) - self._study.forward.densities :], -1).sum()
 

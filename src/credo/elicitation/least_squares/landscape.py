@@ -6,7 +6,7 @@ by a tenth of their spread, and so also measures its coordinate's natural unit.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Slopes:
         moves: For each column, the typical change in a draw.
         scatters: The part of `moves` that differs between draws. It is the spread that a column
             owes to the prior which the hyperparameter shapes.
+        growth: The slope of the logarithm of the largest of `moves`.
     """
 
     jacobian: np.ndarray
@@ -55,12 +56,25 @@ class Slopes:
     units: np.ndarray
     moves: np.ndarray
     scatters: np.ndarray
+    growth: np.ndarray
+
+
+class _Probe(NamedTuple):
+    """What a step both ways along one coordinate shows, for each unit of that coordinate."""
+
+    step: float
+    entropy: float
+    moves: np.ndarray
+    scatters: np.ndarray
+    growth: float
 
 
 class Landscape:
-    def __init__(self, simulate: Simulate, misfit: Misfit, is_bounded: np.ndarray) -> None:
-        self.simulate, self.misfit, self.is_bounded = simulate, misfit, is_bounded
-        self._steps = np.full(len(is_bounded), _EFFECT)
+    """`outward` is the way from each coordinate's bound: 1, -1, or 0 if it has none."""
+
+    def __init__(self, simulate: Simulate, misfit: Misfit, outward: np.ndarray) -> None:
+        self.simulate, self.misfit, self.outward = simulate, misfit, outward
+        self._steps = np.full(len(outward), _EFFECT)
 
     def at(self, free: np.ndarray, size: int) -> Point:
         draws, densities = self.simulate(free, size)
@@ -73,61 +87,51 @@ class Landscape:
     def slopes(self, point: Point, frame: Frame, size: int, *, with_noise: bool = False) -> Slopes:
         base, count = point.draws[:, :size], len(point.free)
         halves = [slice(size // 2), slice(size // 2, None)] if with_noise else [slice(None)]
-        jacobians = np.empty((len(halves), len(self.misfit.claims) + 1, count))
-        entropy, shifts = np.empty(count), np.empty((2, len(base), count))
-        together = max(_NUMBERS_A_BATCH // (2 * base.size), 1)
+        differences = np.empty((len(halves), len(self.misfit.claims) + 1, count))
+        together = min(max(_NUMBERS_A_BATCH // (2 * base.size), 1), count)
+        batch = np.empty((1 + 2 * together, *base.shape))
+        batch[0], probes = base, []
         for first in range(0, count, together):
-            indices = np.arange(first, min(first + together, count))
-            batch = np.empty((1 + 2 * len(indices), *base.shape))
-            batch[0] = base
-            steps = np.empty(len(indices))
+            indices = range(first, min(first + together, count))
             for slot, index in enumerate(indices):
-                steps[slot], up, down, change = self._probe(point, frame, size, index)
-                batch[1 + 2 * slot], batch[2 + 2 * slot] = up.draws, down.draws
-                entropy[index] = (up.entropy - down.entropy) / (2 * steps[slot])
-                scatter = change - change.sum(-1, keepdims=True) / _PROBE_DRAWS
-                shifts[:, :, index] = np.abs([change, scatter]).sum(-1) / (
-                    _PROBE_DRAWS * steps[slot]
-                )
-            for jacobian, half in zip(jacobians, halves, strict=True):
-                residuals = self.misfit.residuals(batch[..., half], frame)
-                jacobian[:, indices] = (residuals[1::2] - residuals[2::2]).T / (2 * steps)
-        jacobians = np.nan_to_num(jacobians, posinf=0, neginf=0)
-        units = np.where(self.is_bounded, 1.0, self._steps / _EFFECT)
-        moves, scatters = shifts * (frame.spread * self.misfit.is_used)[:, None]
+                probes.append(self._probe(point, frame, index, batch[1 + 2 * slot :][:2]))
+            for difference, half in zip(differences, halves, strict=True):
+                residuals = self.misfit.residuals(batch[: 1 + 2 * len(indices), :, half], frame)
+                difference[:, indices] = (residuals[1::2] - residuals[2::2]).T
+        steps, entropy, moves, scatters, growth = (
+            np.array(part).T for part in zip(*probes, strict=True)
+        )
+        jacobians = np.where(np.isfinite(differences), differences, 0) / (2 * steps)
         noise = (jacobians[0] - jacobians[-1]) / 2
-        return Slopes(jacobians.mean(0), noise, np.nan_to_num(entropy), units, moves, scatters)
+        units = np.where(self.outward, 1.0, self._steps / _EFFECT)
+        return Slopes(jacobians.mean(0), noise, entropy, units, moves, scatters, growth)
 
     def short_units(self, slopes: Slopes, frame: Frame) -> np.ndarray:
         """The units, cut so that none moves a target by more than its stated or present spread."""
         spread = np.fmin(self.misfit.spread, frame.spread)
         return 1 / np.maximum(1 / slopes.units, np.max(slopes.moves / spread[:, None], axis=0))
 
-    def _probe(
-        self, point: Point, frame: Frame, size: int, index: int
-    ) -> tuple[float, Point, Point, np.ndarray]:
-        """Step one coordinate both ways. Also return the change in some draws, in spreads."""
-        longest = _LONGEST_BOUNDED_STEP if self.is_bounded[index] else np.inf
-        direction = np.arange(len(point.free)) == index
+    def _probe(self, point: Point, frame: Frame, index: int, pair: np.ndarray) -> _Probe:
+        """Step one coordinate both ways, leaving the draws in `pair`, until the step is right."""
+        longest = _LONGEST_BOUNDED_STEP if self.outward[index] else np.inf
+        along, spread = np.arange(len(point.free)) == index, frame.spread
         for attempt in range(8):
             step = self._steps[index]
-            up, down = (self.at(point.free + sign * step * direction, size) for sign in (1, -1))
+            up, down = (self.at(point.free + s * along, pair.shape[-1]) for s in (step, -step))
             higher, lower = up.draws[:, :_PROBE_DRAWS], down.draws[:, :_PROBE_DRAWS]
-            change = np.fmax(np.fmin((higher - lower) / (2 * frame.spread[:, None]), 1), -1)
-            change[np.isnan(higher) & np.isnan(lower) | (higher == lower)] = 0
-            moved = np.abs(change).sum(-1) * self.misfit.is_used / _PROBE_DRAWS
+            change = _without_nan((higher - lower) / (2 * frame.spread[:, None])).clip(-1, 1)
+            moved, scatter = _sizes(change) * self.misfit.is_used
             most = moved.argmax()
-            bend = np.abs(higher[most] + lower[most] - 2 * point.draws[most, :_PROBE_DRAWS])
-            bend = np.sort(np.nan_to_num(bend / np.abs(higher[most] - lower[most])))[
-                _PROBE_DRAWS // 2
-            ]
-            widened = abs(up.entropy - down.entropy) / 2
-            effect = max(moved[most], min(bend, 1) / 2 * (moved[most] > 1e-9), widened / 2)
+            second = higher[most] + lower[most] - 2 * point.draws[most, :_PROBE_DRAWS]
+            bends = np.sort(_without_nan(second / (higher[most] - lower[most])))
+            low, bend, high = bends[_PROBE_DRAWS // 4 :: _PROBE_DRAWS // 4] * (moved[most] > 1e-9)
+            widened = (up.entropy - down.entropy) / 2
+            effect = max(moved[most], min(max(high - low, 2 * abs(bend)), 2) / 4, abs(widened) / 2)
             if not np.isfinite(widened):
-                effect = 1.0
+                effect, widened = 1.0, 0.0
             if effect < 1e-13:
                 # Either nothing depends on it, or the step is lost in rounding.
-                self._steps[index] = min(step * 1e6, longest) if attempt == 0 else _EFFECT
+                self._steps[index] = _EFFECT if attempt else min(step * 1e6, longest)
                 if attempt or step == longest:
                     break
                 continue
@@ -136,20 +140,34 @@ class Landscape:
             )
             if 0.3 < self._steps[index] / step < 4:
                 break
-        return step, up, down, change
+        pair[0], pair[1] = up.draws, down.draws
+        growth = 0.0 if frame.has_ties[most] else 2 * bend / step
+        return _Probe(step, widened / step, moved * spread / step, scatter * spread / step, growth)
+
+
+def _sizes(changes: np.ndarray) -> np.ndarray:
+    """Each row's typical size, and typical departure from its median, unswayed by heavy tails."""
+    low, middle, high = np.sort(changes)[:, [41, 128, 214]].T
+    scatter = 0.4 * (high - low)
+    if not scatter.all():  # in a discrete quantity most draws stay put, and a few jump
+        scatter = np.where(scatter, scatter, np.abs(changes - middle[:, None]).mean(-1))
+    return np.array([np.hypot(middle, scatter), scatter])
+
+
+def _without_nan(array: np.ndarray) -> np.ndarray:
+    array[np.isnan(array)] = 0
+    return array
 
 
 def _entropy(log_densities: np.ndarray) -> float:
-    """The collision entropy, -log E[p(x)], summed over rows.
+    """The collision entropy, -log E[p(x)], summed over rows, up to a constant.
 
     Shannon's entropy could be raised without end by moving mass into far tails.
     """
-    if not log_densities.size:
-        return 0.0
-    is_finite = np.isfinite(log_densities)
-    if not is_finite.all():
+    if not np.isfinite(log_densities.sum()):
+        is_finite = np.isfinite(log_densities)
         if is_finite.mean(-1).min() < 0.5:
             return np.nan
         log_densities = np.where(is_finite, log_densities, -np.inf)
     peak = log_densities.max(-1, keepdims=True)
-    return -float(np.sum(peak) + np.log(np.exp(log_densities - peak).sum(-1)).sum())
+    return -float(peak.sum() + np.log(np.exp(log_densities - peak).sum(-1)).sum())

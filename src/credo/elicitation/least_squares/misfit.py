@@ -20,7 +20,7 @@ from credo.judgements.statements import (
 # About the probability that changes hands when a normal distribution moves by one standard
 # deviation. A log standard deviation and a Fisher-transformed correlation count the same.
 SHIFT = 0.3
-_LIMIT_WEIGHT, _LIMIT_MARGIN = 20.0, 0.002
+_LIMIT_WEIGHT, _LIMIT_MARGIN = 20.0, 0.01
 _BROKEN_WEIGHT = 3.0
 _BLOCK = 64
 
@@ -34,6 +34,7 @@ class Frame:
         by_value: Columns whose quantiles are compared as values, not as probabilities.
         by_log: Those among them that are compared as logarithms.
         has_ties: Columns with point masses.
+        is_one_sided: Rows that count only when positive.
         scales: The unit of each claim that is neither a quantile nor a probability.
     """
 
@@ -43,7 +44,12 @@ class Frame:
     by_value: np.ndarray
     by_log: np.ndarray
     has_ties: np.ndarray
+    is_one_sided: np.ndarray
     scales: np.ndarray
+
+    def excess(self, residuals: np.ndarray) -> np.ndarray:
+        """A limit that is respected has no residual."""
+        return np.where(self.is_one_sided, np.maximum(residuals, 0), residuals)
 
 
 class Misfit:
@@ -55,6 +61,7 @@ class Misfit:
 
     Attributes:
         spread: Each column's stated spread, as a standard deviation; NaN if there is none.
+        log_spread: The same for its logarithm; NaN unless the stated values are positive.
         size: Each column's stated magnitude; NaN if there is none.
     """
 
@@ -67,7 +74,7 @@ class Misfit:
         weights = np.array([claim.weight for claim in claims])
         self._roots = np.sqrt(np.append(weights / weights.mean(), _BROKEN_WEIGHT**2))
         self.is_used = np.isin(np.arange(columns), [c for claim in claims for c in claim.columns])
-        self.is_one_sided = np.array([isinstance(c.statement, Limit) for c in claims] + [False])
+        self._is_limit = np.array([isinstance(c.statement, Limit) for c in claims] + [False])
 
         pairs, ends, self._others = [], [], []
         self._probs = np.zeros(len(claims) + 1)
@@ -85,8 +92,12 @@ class Misfit:
                 ends += [(row, column, s, v) for s, v in ((-1, low), (1, high)) if np.isfinite(v)]
                 self._probs[row] = said.prob - (high == np.inf)
         self._pairs, self._ends = _table(pairs), _table(ends)
+        # Where limits are all that place a target, the rough search heads for them.
+        placed = {*self._pairs[1], *(c.columns[0] for c in claims if isinstance(c.statement, Mean))}
+        self._is_only_guide = np.array([c.columns[0] not in placed for c in claims] + [False])
+        self._margins = np.zeros(len(claims) + 1)
         self._tail_weights = tail_weight(np.abs(self._probs))
-        self.spread, self._log_spread, self.size = self._stated(columns)
+        self.spread, self.log_spread, self.size = self._stated(columns)
 
     def _stated(self, columns: int) -> np.ndarray:
         stated = np.full((3, columns), np.nan)
@@ -106,6 +117,8 @@ class Misfit:
                 if places.size and any(isinstance(s, Limit) for s in own)
                 else []
             )
+            # Quantiles that are all tied are as close as rounding can make them.
+            spreads += [0.005 * abs(values[0]) or 0.005] if has_scores else []
             stated[0, column] = next(filter(None, spreads), np.nan)
             if values.size and values.min() > 0:
                 stated[1, column] = np.ptp(np.log(values)) / np.ptp(scores) if has_scores else 0
@@ -122,9 +135,12 @@ class Misfit:
         spread = fallback if comparable else np.where(spread > 0, spread, fallback)
         has_ties = (ordered[:, 4:] == ordered[:, :-4]).any(-1)
         by_value = rough | (np.isnan(self.spread) & ~has_ties)
-        by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (self._log_spread >= 0)
+        by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (self.log_spread >= 0)
         scales = [self.scale(self.claims[row], draws, spread, comparable) for row in self._others]
-        return Frame(rough, spread, centre, by_value, by_log, has_ties, np.array(scales))
+        is_one_sided = self._is_limit & ~(rough & self._is_only_guide)
+        return Frame(
+            rough, spread, centre, by_value, by_log, has_ties, is_one_sided, np.array(scales)
+        )
 
     def scale(self, claim: Claim, draws: np.ndarray, spread: np.ndarray, comparable: bool) -> float:
         """The unit of one claim, given the spread of each column."""
@@ -151,7 +167,7 @@ class Misfit:
         self._add_probabilities(result, ordered, frame)
         for row, scale in zip(self._others, frame.scales, strict=True):
             result[:, row] = _other(self.claims[row], draws, ordered, scale, frame.is_rough)
-        return result * self._roots
+        return result * self._roots + self._margins
 
     def _add_values(self, result: np.ndarray, ordered: np.ndarray, frame: Frame) -> None:
         rows, columns, scores, values = (
@@ -161,7 +177,7 @@ class Misfit:
             return
         implied = order.quantiles(ordered, columns, scores)
         spread = np.where(np.isnan(self.spread), frame.spread, self.spread)[columns]
-        log_spread = np.where(self._log_spread > 0, self._log_spread, 1)[columns]
+        log_spread = np.where(self.log_spread > 0, self.log_spread, 1)[columns]
         gaps = np.where(
             frame.by_log[columns],
             np.log(implied / values) / log_spread,
@@ -186,9 +202,11 @@ class Misfit:
         np.add.at(result, (slice(None), rows), signs * shares)
         result[:, rows] = (result[:, rows] - self._probs[rows]) * self._tail_weights[rows]
 
-    def excess(self, residuals: np.ndarray) -> np.ndarray:
-        """A limit that is respected has no residual."""
-        return np.where(self.is_one_sided, np.maximum(residuals, 0), residuals)
+    def tighten(self, residuals: np.ndarray) -> bool:
+        """Aim a little inside each limit that is still crossed; say whether there was one."""
+        is_crossed = self._is_limit & (residuals > self._margins)
+        self._margins += is_crossed * (residuals - self._margins + _LIMIT_MARGIN)
+        return bool(is_crossed.any())
 
 
 def tail_weight(prob: np.ndarray) -> np.ndarray:
@@ -203,7 +221,7 @@ def _other(
     said = claim.statement
     if isinstance(said, Limit):
         beyond = said.side * (order.edge(ordered, claim.columns[0], said.side) - said.said) / scale
-        return (SHIFT if rough else _LIMIT_WEIGHT) * (beyond + _LIMIT_MARGIN)
+        return (SHIFT if rough else _LIMIT_WEIGHT) * beyond
     implied = said.implied([draws[:, column] for column in claim.columns])
     if isinstance(said, Deviation):
         return SHIFT * np.log(implied / said.said)

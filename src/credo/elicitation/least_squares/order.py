@@ -27,7 +27,7 @@ def _window(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the score at each window's centre, each variant's level there, and the slope."""
     size = ordered.shape[-1]
-    width = 0.45 if size < 4096 else 0.3
+    width = 0.45 if size < 2**12 else 0.3 if size < 2**15 else 0.15
     reach = ndtri(1 - 2 / size) - width
     centre = np.clip(scores, -reach, reach)
     values = at_scores(ordered, columns[:, None], centre[:, None] + width * _NODES)
@@ -67,12 +67,11 @@ def counted_shares(ordered: np.ndarray, column: int, value: float) -> np.ndarray
 
 
 def edge(ordered: np.ndarray, column: int, side: int) -> np.ndarray:
-    """Where a column's draws end, a little beyond the last.
+    """Where a column's draws end.
 
     Without an end, it is where about one in ten thousand lie beyond, however many are drawn.
     """
     outward = side * ordered[:, column, ::-side]
     size = outward.shape[-1]
-    last = 2 * outward[:, 0] - outward[:, 3]
     far = 2 * outward[:, size // 1000] - outward[:, size // 100]
-    return side * np.minimum(last, far)
+    return side * np.minimum(outward[:, 0], far)

@@ -1,8 +1,8 @@
 """What decides where the answers do not.
 
-Wider priors are rewarded by their entropy. The reward fades once a prior is wider than the
-answers could allow, so a direction that nothing resists comes to rest. Free locations are drawn,
-very weakly, to zero.
+Wider priors are rewarded by their entropy. The reward fades, and then pulls back, once a prior is
+wider than the answers could allow, or so wide that it has stopped mattering to them. So a
+direction that nothing resists comes to rest. Free locations are drawn, very weakly, to zero.
 """
 
 from dataclasses import dataclass
@@ -10,72 +10,90 @@ from typing import Any
 
 import numpy as np
 
-from credo.elicitation.least_squares.landscape import Slopes
-from credo.elicitation.least_squares.misfit import Frame, Misfit
+from credo.elicitation.least_squares.landscape import Landscape, Slopes
+from credo.elicitation.least_squares.misfit import Frame
 
-_LEEWAY = 1.0
-_FADED = 2.0  # where the reward is spent, in e-folds beyond the scale of the answers
+_ROUGH_CAUTION = 2.0  # e-folds by which priors are held back while the locations are unknown
+_LEEWAY = 2.0  # e-folds by which the room seen from far away may be wrong
 
 
 @dataclass(frozen=True, eq=False)
 class TieBreak:
-    """The reward, as set up at one point.
+    """The reward as it looks from the point `origin`.
 
     Attributes:
         direction: The way that widens each coordinate's prior: 1, -1, or 0 for a pure location.
-        wall: Where the reward starts to fade.
         fold: The change in a coordinate that widens by about a factor of e.
+        room: The folds of widening before the reward starts to fade.
+        leeway: The folds to add to that when it is used at another point.
         lacks_entropy: Scales that are rewarded by their logarithm instead.
+        pull_to_zero: The stiffness that holds each free location.
     """
 
+    origin: np.ndarray
     direction: np.ndarray
-    wall: np.ndarray
     fold: np.ndarray
+    room: np.ndarray
+    leeway: np.ndarray
     lacks_entropy: np.ndarray
+    pull_to_zero: np.ndarray
 
     @classmethod
-    def around(
-        cls, free: np.ndarray, slopes: Slopes, frame: Frame, misfit: Misfit, outward: np.ndarray
-    ) -> "TieBreak":
-        """`outward` is the way from each coordinate's bound: 1, -1, or 0 without one."""
+    def at(cls, landscape: Landscape, free: np.ndarray, slopes: Slopes, frame: Frame) -> "TieBreak":
+        misfit, outward = landscape.misfit, landscape.outward
         is_live = slopes.moves.max(0) > 0
-        has_entropy = np.abs(slopes.entropy) * slopes.units > 1e-3
+        gain = np.abs(slopes.entropy) * slopes.units
         # A scale used in arithmetic, as in mu + sigma * z, shapes no density but scatters draws.
         is_scattering = slopes.scatters.sum(0) > 0.75 * slopes.moves.sum(0)
-        lacks_entropy = ~has_entropy & is_scattering & (outward != 0)
+        lacks_entropy = (gain <= 1e-3) & is_scattering & (outward != 0)
         direction = is_live * np.where(
-            has_entropy, np.sign(slopes.entropy), lacks_entropy * outward
+            gain > 1e-3, np.sign(slopes.entropy), lacks_entropy * outward
         )
-        fold = slopes.units / np.clip(np.abs(slopes.entropy) * slopes.units, 0.5, 1)
-        fold = np.where(lacks_entropy, 1.0, fold)
+        fold = np.where(lacks_entropy, 1.0, slopes.units / np.clip(gain, 0.5, 1))
 
-        has_spread = ~np.isnan(misfit.spread)
-        size = np.where(np.isnan(misfit.size), frame.spread, misfit.size)
-        size = size if frame.is_rough else np.maximum(size, frame.spread) / np.exp(_FADED)
-        shares = slopes.scatters * fold / np.where(has_spread, misfit.spread, size)[:, None]
+        # A target with no stated spread may be about as wide as its stated value is large.
+        has_spread, size = ~np.isnan(misfit.spread), np.nan_to_num(misfit.size, nan=1.0)
+        size = size if frame.is_rough else np.maximum(size, frame.spread) / np.e
+        allowed = np.where(has_spread, misfit.spread, size)
+        is_relative = frame.by_log & (misfit.log_spread > 0)
+        allowed = np.where(
+            is_relative, np.minimum(allowed, frame.centre * misfit.log_spread), allowed
+        )
+        shares = slopes.scatters * fold / allowed[:, None]
         stated = shares[has_spread].max(0, initial=0)
         share = np.where(stated > 1e-9, stated, shares.max(0))
-        room = -np.log(np.where(share > 0, share, 1))
-        room += -_FADED if frame.is_rough else _LEEWAY
-        return cls(direction, free + direction * fold * room, fold, lacks_entropy)
+        room = -np.log(np.where(share > 1e-14, share, 1)) - _ROUGH_CAUTION * frame.is_rough
+        saturation = -2 * direction * fold * slopes.growth
+        room = np.where(saturation > 0.2, np.minimum(room, 0.2 - saturation), room)
+        if (
+            frame.is_rough
+        ):  # the answers themselves narrow what is too wide, where they state a spread
+            room = np.where(stated > 1e-9, np.maximum(room, -1), room)
 
-    def fade(self, free: Any) -> Any:
-        """One up to the wall, zero an e-fold past it, and then a gentle pull back."""
-        return (1 - self.direction * (free - self.wall) / self.fold).clip(-1, 1)
-
-    def reward(self, free: Any, entropy: Any, xp: Any = np) -> Any:
-        """The pull towards width, given the entropy's gradient. A pull back never fades."""
-        pull = xp.where(self.lacks_entropy, self.direction, entropy) * (self.direction != 0)
-        return xp.where(pull * self.direction > 0, self.fade(free) * pull, pull)
-
-    def forces(
-        self, free: np.ndarray, slopes: Slopes, frame: Frame, is_bounded: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The pull on each coordinate, in nats, and about how fast it falls along the way."""
-        force = self.reward(free, slopes.entropy)
-        stiffness = np.abs(self.direction) / self.fold**2
-
-        is_location = (self.direction == 0) & ~is_bounded & (slopes.moves.max(0) > 0)
+        is_location = is_live & (direction == 0) & (outward == 0)
         magnitude = np.max(1 + np.abs(frame.centre) / frame.spread)
         reach = 5 * np.maximum(np.abs(free), slopes.units * magnitude)
-        return force - is_location * free / reach**2, stiffness + is_location / reach**2
+        leeway = _LEEWAY * (stated > 1e-9)
+        return cls(free, direction, fold, room, leeway, lacks_entropy, is_location / reach**2)
+
+    def fade(self, free: Any, leeway: Any = 0) -> Any:
+        """One while there is room, zero a fold later, and then a gentle pull back."""
+        travelled = self.direction * (free - self.origin) / self.fold
+        return (1 + self.room + leeway - travelled).clip(-1, 1)
+
+    def reward(self, entropy: Any, fade: Any, xp: Any = np) -> Any:
+        """The pull towards width, in nats, given the entropy's gradient."""
+        pull = xp.where(self.lacks_entropy, self.direction, entropy) * (self.direction != 0)
+        return xp.where(pull * self.direction > 0, fade * pull, pull)
+
+    def forces(self, slopes: Slopes, first: "TieBreak") -> tuple[np.ndarray, np.ndarray]:
+        """The pull on each coordinate here, and about how fast it falls along the way.
+
+        The view from the `first` point ends a journey along which nothing ever changes.
+        """
+        spent = np.where(
+            first.direction == self.direction, first.fade(self.origin, first.leeway), 1
+        )
+        fade = np.minimum(self.fade(self.origin), np.maximum(spent, 0))
+        force = self.reward(slopes.entropy, fade) - self.pull_to_zero * self.origin
+        return force, np.abs(self.direction) / self.fold**2 + self.pull_to_zero
