@@ -1,0 +1,6 @@
+"""Plots of results. Each returns a Matplotlib figure, to save or to show in a notebook."""
+
+from credo.plots.fitting import loss, paths, starts
+from credo.plots.priors import averaging, feedback, joint, marginals, predictive
+
+__all__ = ["averaging", "feedback", "joint", "loss", "marginals", "paths", "predictive", "starts"]
