@@ -28,8 +28,7 @@ def by_default():
 
 def by_the_tutorials_recipe():
     """MMD on every target, 400 steps, and the mean of the last 30."""
-    starts = credo.Starts.sobol(32, centre=0, radius=2)
-    method = credo.GradientDescent(loss=credo.EnergyMMD(), steps=400, average=30, starts=starts)
+    method = credo.GradientDescent(loss=credo.EnergyMMD(), steps=400, average=30)
     return toy.fit_all(QUESTIONS, EXPERT, TRUTH, X, method=method)
 
 

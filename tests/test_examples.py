@@ -14,16 +14,17 @@ PAGES = [
 ]
 
 
-# The oracle's 10,000 draws fix sigma0 only loosely, and gradient descent adds noise of its own.
-@pytest.mark.parametrize(
-    ("way", "loosely"), [("by_default", 0.15), ("by_the_tutorials_recipe", 0.3)]
-)
+@pytest.mark.parametrize("way", ["by_default", "by_the_tutorials_recipe"])
 @pytest.mark.parametrize(("example", "noise"), [(toy_regression, 7), (toy_regression_centred, 10)])
-def test_tutorials(example, noise, way, loosely):
-    fits, truth = getattr(example, way)(), TRUE | {"sigma2": noise}
-    assert fits["oracle"].hyperparameters == pytest.approx(truth, rel=loosely)
-    shared = {"scale": 1, "mu0": 5, "mu1": 2, "sigma2": noise}
-    assert fits["shared scale"].hyperparameters == pytest.approx(shared, rel=0.1)
+def test_tutorials(example, noise, way):
+    fits, truth = getattr(example, way)(), TRUE | {"sigma2": noise, "scale": 1}
+    for variant in ("oracle", "shared scale"):
+        # The oracle has only 10,000 draws, so its answers carry an error of their own.
+        table = fits[variant].identifiability.table
+        true = table.index.map(truth).to_numpy()
+        assert (abs(table.value - true) < np.maximum(0.05 * true, 3 * table.standard_error)).all()
+        assert fits[variant].error < 0.5 / 10_000**0.5
+    assert list(fits["shared scale"].hyperparameters) == ["scale", "mu0", "mu1", "sigma2"]
     expert = fits["expert"]
     assert min(expert.hyperparameters[f"sigma{i}"] for i in range(3)) > 0.25
     assert expert.error < 0.02

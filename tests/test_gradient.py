@@ -50,6 +50,7 @@ def test_rescaled_answers_give_rescaled_priors(scale):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The model is far")
 @pytest.mark.parametrize(("quantile", "rank"), [(0, 0), (0.5, 4), (1, 8)])
 def test_the_start_is_chosen_by_the_quantile_of_its_loss(quantile, rank):
     results = fit(starts=Starts.sobol(9, centre=1, radius=0.5, quantile=quantile), steps=1).results

@@ -33,9 +33,9 @@ def reference(b0, b1, sigma, x=X, y=Y):
     return prior + stats.norm(b0 + b1 * x, sigma).logpdf(y).sum()
 
 
-def line(x, y=None):
+def line(x, y=None, keep=True):
     b = numpyro.sample("b", dist.Normal())
-    with numpyro.plate("rows", len(x)):
+    with numpyro.plate("rows", len(x)), numpyro.handlers.mask(mask=keep):
         numpyro.sample("obs", dist.Normal(b * x), obs=y)
 
 
@@ -199,11 +199,8 @@ def test_masked_outcomes_equal_deleting_their_rows(form):
     elif form == "obs":
         model, rest, point = wrap(line, X, np.ma.masked_invalid(gappy)), wrap(line, X), {"b": 1}
     else:
-        masked = numpyro.handlers.mask(line, mask=~np.isnan(gappy))
-        model, rest, point = wrap(masked, X, gappy), wrap(line, X), {"b": 1.0}
+        model, rest, point = wrap(line, X, gappy, ~np.isnan(gappy)), wrap(line, X), {"b": 1.0}
     expected = rest.with_data(x=X[::2], y=Y[::2]).log_prob(point)
-    if form == "handler":  # this mask also spreads the prior of b over two rows
-        expected += stats.norm.logpdf(1)
     assert model.log_prob(point) == pytest.approx(expected)
     assert next(iter(model.observed.values())).mask.tolist() == [False, True, False]
     outcomes = credo.predict(model, size=9, seed=0).prior_predictive.to_dataset()

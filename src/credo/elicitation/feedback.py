@@ -103,8 +103,8 @@ class Feedback:
         if severities.max() > _FAR:
             worst = self.table.iloc[severities.argmax()]
             doubts.append(
-                f"The model is far from {(severities > _FAR).sum()} of the statements; the worst is "
-                f"the {worst.statement} of {worst.judgement}, said to be {worst.said:.6g} and "
+                f"The model is far from {(severities > _FAR).sum()} of the statements. The worst "
+                f"is the {worst.statement} of {worst.judgement}, said to be {worst.said:.6g} and "
                 f"implied to be {worst.implied:.6g}. See .unmet."
             )
         return doubts

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from credo.errors import InputError
-from credo.models.model import Model, inputs_of, source_of
+from credo.models.model import Model, derived_names, inputs_of, source_of
 from credo.models.source import Source
 from credo.models.survey import outline
 from credo.runtime.precision import isolated
@@ -52,19 +52,23 @@ def refuse_feeding_observations(model: Model, simulator: Simulator) -> None:
         count = min(np.shape(piece.array)[axis], _LINES_TRIED)
         return any(effect(piece, (slice(None),) * axis + (line,))[1] for line in range(count))
 
-    feeding, innocent = {}, set()
-    for piece in _pieces(model):
-        sites, feeds = effect(piece, ...)
-        if feeds and (np.ndim(piece.array) < 2 or (does_both(piece, 0) and does_both(piece, 1))):
-            feeding |= dict.fromkeys(sites, piece.description)
-        else:
-            innocent |= sites  # so y / exposure may be observed with exposure as a covariate
-    for site in sorted(feeding.keys() - innocent):
-        raise InputError(
-            f"The observations of site {site!r} also feed the model's computation, through "
-            f"{feeding[site]}, so the learned prior would depend on the data. Use the value that "
-            "numpyro.sample returns in their place; for a series, carry it through scan."
-        )
+    for pieces in _pieces(model):
+        feeding: dict[str, str] = {}
+        innocent = set()
+        for piece in pieces:
+            sites, feeds = effect(piece, ...)
+            if feeds and (
+                np.ndim(piece.array) < 2 or (does_both(piece, 0) and does_both(piece, 1))
+            ):
+                feeding |= dict.fromkeys(sites, piece.description)
+            else:
+                innocent |= sites  # so y / exposure may be observed with exposure as a covariate
+        for site in sorted(feeding.keys() - innocent):
+            raise InputError(
+                f"The observations of site {site!r} also feed the model's computation, through "
+                f"{feeding[site]}, so the learned prior would depend on the data. Use the value "
+                "that numpyro.sample returns in their place; for a series, carry it through scan."
+            )
 
 
 def _observations(source: Source) -> dict[str, Program]:
@@ -80,19 +84,25 @@ def _value_of(name: str) -> Callable[[Any], Any]:
     return lambda outputs: outputs["values"][name]
 
 
-def _pieces(model: Model) -> Iterator[_Piece]:
-    """Every array of numbers that the model is given or closes over."""
-    source, given = source_of(model), set()
+def _pieces(model: Model) -> tuple[list[_Piece], list[_Piece]]:
+    """The arrays that a model is given or closes over, and those that its `__init__` derives."""
+    source, derived = source_of(model), derived_names(model)
+    given: list[_Piece] = []
+    made: list[_Piece] = []
     for name, value in inputs_of(model).items():
         for array, rebuild in _arrays_in(value):
-            given.add(id(array))
-            yield _Piece(repr(name), array, functools.partial(_with_input, model, name, rebuild))
+            replaced_by = functools.partial(_with_input, model, name, rebuild)
+            (made if name in derived else given).append(_Piece(repr(name), array, replaced_by))
 
     reached: dict[int, Any] = {}
     outline(_swapping(source, lambda array: reached.setdefault(id(array), array)))
+    known = {id(piece.array) for piece in (*given, *made)}
     for old in reached.values():
-        if id(old) not in given and _is_numbers(old):
-            yield _Piece("an array that it uses", old, functools.partial(_with_array, source, old))
+        if id(old) not in known and _is_numbers(old):
+            given.append(
+                _Piece("an array that it uses", old, functools.partial(_with_array, source, old))
+            )
+    return given, made
 
 
 def _arrays_in(value: Any) -> Iterator[tuple[Any, Callable[[Any], Any]]]:

@@ -20,7 +20,7 @@ _DENSITY_DRAWS = 1024
 
 
 class Forward:
-    """The compiled scenarios. The first also gives the log densities of the priors being learned."""
+    """The compiled scenarios. The first also gives log densities of the learned priors."""
 
     def __init__(
         self, scenarios: Scenarios, coordinates: Coordinates, fixed: dict[str, Any]

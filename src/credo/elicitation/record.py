@@ -104,5 +104,6 @@ def _padded(arrays: list[Any]) -> np.ndarray:
     stack = np.full((len(arrays), *map(max, zip(*shapes, strict=True))), np.nan)
     for index, array in enumerate(arrays):
         if array is not None:
-            stack[(index, *map(slice, np.shape(array)))] = array
+            corner: list[Any] = [index, *(slice(size) for size in np.shape(array))]
+            stack[tuple(corner)] = array
     return stack

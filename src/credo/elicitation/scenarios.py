@@ -14,6 +14,7 @@ from credo.judgements.base import Judgement
 from credo.models.hypers import HyperMixture
 from credo.models.model import Model, inputs_of, source_of
 from credo.models.survey import Survey
+from credo.runtime.checks import real_array
 from credo.runtime.programs import describe
 from credo.simulation.simulator import Sampler, Simulator
 
@@ -107,6 +108,8 @@ def _simulator(
 ) -> Simulator:
     source = source_of(model.with_data(**at) if at else model)
     for name, value in (at or {}).items():
+        if name not in found.sites and np.asarray(value).dtype.kind == "f":
+            real_array(value, f"The data {name!r}")
         if name in found.sites and name not in found.observed and value is not None:
             raise InputError(
                 f"`at` sets data, and {name!r} is a site. Sites are always simulated, so a "
@@ -141,7 +144,7 @@ def _refuse_idle(
         if one.same_as(other):
             raise InputError(
                 f"the value of {name!r} makes no difference to the model. If the model centres or "
-                f"scales {name!r}, do that outside it: one value, centred on itself, is always zero."
+                f"scales {name!r}, do that outside it: one value centred on itself is zero."
             )
 
 

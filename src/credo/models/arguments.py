@@ -20,7 +20,7 @@ def name_arguments(
     except TypeError as error:
         name = getattr(function, "__name__", function)
         raise InputError(f"The arguments do not fit the function {name}: {error}.") from error
-    named = {}
+    named: dict[str, Any] = {}
     for name, value in bound.arguments.items():
         is_keywords = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
         named |= value if is_keywords else {name: value}

@@ -118,10 +118,12 @@ def hyper(
     low = _in_shape(-np.inf if lower is None else lower, sizes, f"The lower bound of {what}", False)
     high = _in_shape(np.inf if upper is None else upper, sizes, f"The upper bound of {what}", False)
     if (low >= high).any():
-        raise InputError(f"The lower bound of {what}, {lower}, is not below its upper, {upper}.")
+        raise InputError(
+            f"The lower bound of {what}, {lower!r}, is not below its upper, {upper!r}."
+        )
     start = None if init is None else _in_shape(init, sizes, f"The init of {what}")
     if start is not None and ((start <= low) | (start >= high)).any():
-        raise InputError(f"The init of {what}, {init}, must lie strictly inside its bounds.")
+        raise InputError(f"The init of {what}, {init!r}, must lie strictly inside its bounds.")
     return supplier(Hyper(name, low, high, start))
 
 

@@ -39,7 +39,7 @@ class _Recording(abc.ABCMeta):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         model = super().__call__(*args, **kwargs)
-        arguments = name_arguments(model.__init__, args, kwargs)
+        arguments = name_arguments(_constructor(model), args, kwargs)
         vars(model)["_credo"] = _State(arguments, _attributes(model))
         return model
 
@@ -151,7 +151,7 @@ class Model(metaclass=_Recording):
             key = jax.random.fold_in(jax.random.key(random.integers(2**63)), step)
             return release(site).sample(key)
 
-        with tracing(), handlers.seed(rng_seed=int(random.integers(2**31))):  # noqa: SIM117
+        with tracing(), handlers.seed(rng_seed=int(random.integers(2**31))):
             with handlers.substitute(substitute_fn=simulate):
                 returned = source.run(lookup(jax.tree.map(jax.numpy.asarray, hypers)))
         return jax.device_get(returned)
@@ -165,9 +165,8 @@ class Model(metaclass=_Recording):
         return model
 
     def _inputs(self) -> dict[str, Any]:
-        return (
-            defaults(self.__init__) | _attributes(self) | {**self._credo.arguments} | self._edits()
-        )  # type: ignore[misc]
+        given = {**defaults(_constructor(self)), **_attributes(self), **self._credo.arguments}
+        return given | self._edits()
 
     def _edits(self) -> dict[str, Any]:
         """The attributes that were assigned after the model was built."""
@@ -180,10 +179,10 @@ class Model(metaclass=_Recording):
 
     def _rebuilt(self, changes: Mapping[str, Any]) -> Self:
         changes = self._edits() | {**changes}
-        accepted = defaults(self.__init__).keys() | self._credo.arguments.keys()  # type: ignore[misc]
+        accepted = defaults(_constructor(self)).keys() | self._credo.arguments.keys()
         arguments = {**self._credo.arguments} | {n: v for n, v in changes.items() if n in accepted}
         try:
-            model = call_by_name(self.__init__, arguments, type(self))  # type: ignore[misc]
+            model = call_by_name(_constructor(self), arguments, type(self))
         except Exception as error:
             raise blame(f"Building {type(self).__name__} with the new data", error) from error
         for name in changes.keys() - accepted:
@@ -241,8 +240,17 @@ def inputs_of(model: Model) -> dict[str, Any]:
     return model._inputs()
 
 
+def derived_names(model: Model) -> set[str]:
+    """The attributes that `__init__` sets and does not take."""
+    return model._credo.built.keys() - model._credo.arguments.keys() - model._edits().keys()
+
+
+def _constructor(model: Any) -> Callable[..., None]:
+    return model.__init__
+
+
 def _attributes(model: Model) -> dict[str, Any]:
-    fields = dataclasses.fields(model) if dataclasses.is_dataclass(model) else ()
+    fields: Any = dataclasses.fields(model) if dataclasses.is_dataclass(model) else ()
     slots = {field.name: getattr(model, field.name, None) for field in fields}
     return slots | {name: value for name, value in vars(model).items() if name != "_credo"}
 

@@ -1,5 +1,7 @@
 """What a model prints."""
 
+from typing import Any
+
 from credo.errors import InputError
 from credo.models.source import Source
 from credo.models.survey import Survey, survey
@@ -23,7 +25,7 @@ def summarise(source: Source) -> str:
         for name, site in found.sites.items()
         if not site.is_observed
     ]
-    rows = {
+    rows: dict[str, list[Any]] = {
         "unobserved": latent,
         "deterministic": [with_shape(name, shape) for name, shape in found.deterministic.items()],
         "hyperparameters": known,

@@ -79,7 +79,7 @@ def outline(source: Source) -> tuple[Survey, Program]:
                 return site["value"] + missing.astype(site["value"].dtype)
             return None
 
-        with handlers.trace() as trace, handlers.seed(rng_seed=0):  # noqa: SIM117
+        with handlers.trace() as trace, handlers.seed(rng_seed=0):
             with handlers.substitute(substitute_fn=fill):
                 source.run(declare)
         for name, site in trace.items():
@@ -129,7 +129,7 @@ def _masks(distribution: Distribution) -> list[Any]:
         if isinstance(distribution, MaskedDistribution):
             mask, event = distribution._mask, (1,) * distribution.event_dim
             masks.append(np.reshape(mask, np.shape(mask) + event))
-        distribution = distribution.base_dist  # type: ignore[attr-defined]
+        distribution = distribution.base_dist
     return masks
 
 

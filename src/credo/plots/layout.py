@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from math import ceil
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as PlainFigure
 from matplotlib.ticker import MaxNLocator
@@ -69,12 +70,14 @@ def panels(
 
 def legend(figure: Figure) -> None:
     """One legend for all panels."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     figure.set_figwidth(figure.get_figwidth() + 1.4)
-    figure.legend(entries.values(), entries, loc="outside right center", frameon=False, fontsize=9)
+    figure.legend(
+        list(entries.values()), list(entries), loc="outside right center", frameon=False, fontsize=9
+    )
 
 
 def chosen(labels: Iterable[str], names: Names) -> list[str]:

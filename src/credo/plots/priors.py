@@ -101,7 +101,7 @@ def predictive(learned: Elicitation | xr.DataTree, names: Names = None) -> Figur
         if name in tree.children
     ]
     if "targets" in tree.children:
-        targets = tree["targets"]
+        targets = tree.children["targets"].to_dataset()
         groups.append(dict(zip(targets["target"].values, targets["draws"].values, strict=True)))
     everything = {label: draws for each in groups for label, draws in each.items()}
     return _densities("Prior predictive", groups[-1] if names is None else everything, names)

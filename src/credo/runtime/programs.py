@@ -162,7 +162,7 @@ def _describe_jaxpr(jaxpr: core.Jaxpr) -> Hashable:
             for atom in atoms
         )
 
-    steps = [tuple(variable.aval for variable in position)]
+    steps: list[Hashable] = [tuple(variable.aval for variable in position)]
     for step in jaxpr.eqns:
         settings = step.params
         if step.primitive.name in ("custom_jvp_call", "custom_vjp_call"):

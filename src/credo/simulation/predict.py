@@ -59,7 +59,8 @@ def prior_groups(
 
 def labelled(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
     """Name the axes after `leading` as ArviZ does: y_dim_0, y_dim_1 and so on."""
-    variables, sizes = {}, {}
+    variables = {}
+    sizes: dict[str, int] = {}
     for name, array in arrays.items():
         dims = (*leading, *(f"{name}_dim_{axis}" for axis in range(array.ndim - len(leading))))
         # xarray cannot hold a variable that is named like a dimension.

@@ -88,7 +88,7 @@ class Prior:
     def marginals(self) -> pd.DataFrame:
         """The mean, standard deviation and quantiles of every element of every parameter."""
         count = sum(np.prod(shape, dtype=int) for shape in self.parameters.values())
-        rows = {}
+        rows: dict[str, np.ndarray] = {}
         for name, draws in self._draw(2**15 if count < 100 else 2**12, 0, quasi=True).items():
             flat = draws.reshape(len(draws), -1).astype(float)
             with np.errstate(all="ignore"):
@@ -123,7 +123,7 @@ class Prior:
         return "\n".join(lines)
 
     def describe(self) -> list[str]:
-        """A line for each parameter, such as "b ~ Normal(loc=5, scale=1)", of the heaviest component."""
+        """A line for each parameter of the heaviest component: "b ~ Normal(loc=5, scale=1)"."""
         lines = []
         for name, shape in self.parameters.items():
             sites, hypers = self._simulator.graph.parents[name]
@@ -131,7 +131,8 @@ class Prior:
                 given = [
                     f"{hyper}={numbers(self.mixture.heaviest[hyper])}" for hyper in sorted(hypers)
                 ]
-                text = f"{self._simulator.found.sites[name].family} given {listing(sorted(sites) + given)}"
+                family = self._simulator.found.sites[name].family
+                text = f"{family} given {listing(sorted(sites) + given)}"
             else:
                 text = _written(self._simulator.distribution(name, self.mixture.heaviest))
             lines.append(f"{with_shape(name, shape)} ~ {text}")

@@ -68,7 +68,7 @@ class Simulator:
     ) -> Any:
         key = jax.random.wrap_key_data(words, impl="threefry2x32")
         simulate = functools.partial(self._simulate, numbers, key)
-        with handlers.trace() as trace, handlers.seed(rng_seed=key):  # noqa: SIM117
+        with handlers.trace() as trace, handlers.seed(rng_seed=key):
             with handlers.substitute(substitute_fn=simulate):
                 returned = self.source.run(lookup(hypers))
         sampled = {n: s for n, s in trace.items() if s["type"] == "sample" and not is_factor(s)}

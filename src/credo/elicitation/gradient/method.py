@@ -111,12 +111,20 @@ class GradientDescent(Method):
         if (chosen := self.starts.choose(start_losses)) is None:
             raise InputError(f"The loss is not finite at any of the {len(starts)} starts.")
         path, losses = stepper.descend(starts[chosen])
+        total_weight = sum(judgement.weight for judgement in study.judgements)
         free = path[1:][-self.average :].mean(0)
         point = landscape.at(free, min(2**13, landscape.simulate.most_draws))
         frame = misfit.frame(point.draws, rough=False)
         slopes = landscape.slopes(point, frame, point.draws.shape[-1], with_noise=True)
         return Fit(
-            free, slopes, starts, start_losses, chosen, path[:-1], losses, _doubt(losses.sum(-1))
+            free,
+            slopes,
+            starts,
+            start_losses,
+            chosen,
+            path[:-1],
+            losses,
+            _doubt(losses.sum(-1) / total_weight),
         )
 
     def _losses(self, study: Study) -> dict[int, Loss]:
@@ -223,6 +231,6 @@ def _doubt(losses: np.ndarray) -> str | None:
     if len(earlier) < span:
         return f"{len(losses)} steps are too few to show convergence."
     fall = np.nanmean(earlier) - np.nanmean(last)
-    if fall > max(0.05 * abs(np.nanmean(last)), 3 * np.nanstd(np.diff(last)) / span**0.5):
+    if fall > max(0.005, 0.05 * abs(np.nanmean(last)), 3 * np.nanstd(np.diff(last)) / span**0.5):
         return "The loss was still falling at the last step. Take more steps."
     return None

@@ -12,6 +12,8 @@ from credo.errors import InputError
 from credo.runtime.checks import real_array, real_number, whole_number
 from credo.text import choices
 
+_RADIUS = 2.0
+
 type Design = Callable[[int, int, np.random.Generator], np.ndarray]
 type ByName = float | Mapping[str, Any]
 
@@ -43,7 +45,7 @@ class Starts:
     design: Design = sobol
     count: int = 32
     centre: ByName | None = None
-    radius: ByName = 2.0
+    radius: ByName = _RADIUS
     quantile: float = 0.0
     points: tuple[Mapping[str, Any], ...] = ()
 
@@ -97,7 +99,7 @@ class Starts:
             points = coordinates.free(np.array([_spread_out(p, coordinates) for p in self.points]))
             return np.where(np.isnan(points), default, points)
         centre = _spread_out({} if self.centre is None else self.centre, coordinates)
-        radius = np.nan_to_num(_spread_out(self.radius, coordinates), nan=Starts.radius)
+        radius = np.nan_to_num(_spread_out(self.radius, coordinates), nan=_RADIUS)
         radius = np.where(np.isnan(centre), radius * units * ~has_init, radius)
         offsets = 2 * self.design(self.count, len(centre), random) - 1
         return np.where(np.isnan(centre), default, centre) + radius * offsets

@@ -11,7 +11,6 @@ from credo.elicitation.least_squares.misfit import SHIFT, Frame
 from credo.elicitation.least_squares.tie_break import TieBreak
 
 _MOST_IMPRECISION = 0.025
-_MOST_JACOBIAN_DRAWS = 2**14
 _LONGEST_STEP = 2.0
 _DAMPING = np.append(0, np.logspace(-22, 6, 113))
 
@@ -24,6 +23,8 @@ class Stage:
         size: The number of draws.
         least_imprecision: The expert's imprecision is estimated from the residuals, down to this.
         tolerance: The step, in natural units, that counts as the last.
+        with_noise: Whether to estimate the error of the slopes.
+        held: Coordinates that stay where they are.
     """
 
     size: int
@@ -32,6 +33,8 @@ class Stage:
     most_steps: int
     is_rough: bool = False
     with_noise: bool = False
+    most_for_slopes: int = 2**14
+    held: np.ndarray | bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +77,17 @@ def descend(
             break
         on_step(point.free, frame.excess(signed))
         if slopes is None or drift > 0.05:
-            size = min(stage.size, _MOST_JACOBIAN_DRAWS)
+            size = min(stage.size, stage.most_for_slopes)
             slopes, drift = landscape.slopes(point, frame, size, with_noise=stage.with_noise), 0.0
         tie_break = TieBreak.at(landscape, point.free, slopes, frame)
         first = first or tie_break
         here = Descent(point, frame, frame.excess(signed), slopes, first)
         local = _Local(landscape, here, signed, tie_break, stage)
-        trial, radius = local.advance(radius)
+        trial, radius, before = *local.advance(radius), radius
         length = 0.0 if trial is None else local.length(trial.point.free - point.free)
-        if trial is not None and length >= stage.tolerance:
+        if trial is not None and (
+            length >= stage.tolerance or radius > before or local.is_at_a_limit(trial)
+        ):
             point, drift = trial.point, drift + length
         elif trial is not None:
             on_step(trial.point.free, frame.excess(trial.signed))
@@ -109,14 +114,14 @@ class _Local:
     ) -> None:
         self._landscape, self._here, self._signed = landscape, here, signed
         self._jacobian, self._tolerance = here.slopes.jacobian, stage.tolerance
-        error = np.sqrt(here.loss / landscape.misfit.count)
+        error = (here.loss / landscape.misfit.count) ** 0.5
         most = max(_MOST_IMPRECISION, error / 10) if stage.is_rough else _MOST_IMPRECISION
         self._imprecision = np.clip(error, stage.least_imprecision, most)
-        self._force, self._stiffness = tie_break.forces(here.slopes, here.tie_break)
+        self._force, self._stiffness = tie_break.forces(here.slopes, here.tie_break, error < 0.1)
         self._units = landscape.short_units(here.slopes, here.frame)
         self._stride = here.slopes.units
         is_location = (landscape.outward == 0) & (tie_break.direction == 0)
-        self._longest = np.where(is_location, np.inf, _LONGEST_STEP)
+        self._longest = np.where(stage.held, 0, np.where(is_location, np.inf, _LONGEST_STEP))
         if stage.is_rough:
             # A location may cover the whole distance to the answers in one step.
             distance = np.where(landscape.outward, 1, max(1, np.abs(here.residuals).max() / SHIFT))
@@ -126,10 +131,17 @@ class _Local:
     def length(self, step: np.ndarray) -> float:
         return float(np.max(np.abs(step) / self._units))
 
+    def is_at_a_limit(self, trial: _Trial) -> bool:
+        """Whether a step mattered because of a limit, against which even short ones count."""
+        return trial.gain > 1 and bool((self._here.frame.is_one_sided & (self._signed > 0)).any())
+
     def advance(self, radius: float) -> tuple[_Trial | None, float]:
         """Return a better point, if there is one, and the next radius."""
         for _ in range(40):
-            correct, step, is_full = self._step(radius)
+            try:
+                correct, step, is_full = self._step(radius)
+            except np.linalg.LinAlgError:  # something overflowed; other starts may fare better
+                break
             expected = self._signed + self._jacobian @ step
             promise = self._gain(step, expected) - self._stiffness @ step**2 / 2
             if promise <= 0:
@@ -157,7 +169,7 @@ class _Local:
         roots = np.sqrt(self._stiffness)
         pulls = np.divide(-self._force, roots, out=np.zeros_like(roots), where=roots > 0)
         is_active = ~is_one_sided | (self._signed > 0)
-        for _ in range(1 + is_one_sided.sum()):
+        for _ in range(1 + 2 * is_one_sided.sum()):
             weights = is_active / self._imprecision
             matrix = np.vstack([weights[:, None] * self._jacobian, np.diag(roots)]) * limits
             left, values, right = np.linalg.svd(matrix, full_matrices=False)
@@ -166,11 +178,13 @@ class _Local:
             lengths = np.abs(steps).max(-1)
             chosen = np.argmax(lengths <= max(1, lengths[-1]))
             step = limits * steps[chosen] / max(1, lengths[chosen])
-            # A limit joins in once the step would cross it.
-            is_crossed = ~is_active & (self._signed + self._jacobian @ step > 0)
-            if not is_crossed.any():
+            # A limit counts only if the step would leave it crossed.
+            was_active, is_active = (
+                is_active,
+                ~is_one_sided | (self._signed + self._jacobian @ step > 0),
+            )
+            if (is_active == was_active).all():
                 break
-            is_active |= is_crossed
 
         def correct(residuals: np.ndarray) -> np.ndarray:
             correction = -(gains[chosen] * ((weights * residuals) @ left[: len(weights)])) @ right

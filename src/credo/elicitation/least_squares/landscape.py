@@ -108,7 +108,7 @@ class Landscape:
 
     def short_units(self, slopes: Slopes, frame: Frame) -> np.ndarray:
         """The units, cut so that none moves a target by more than its stated or present spread."""
-        spread = np.fmin(self.misfit.spread, frame.spread)
+        spread = np.fmin(self.misfit.stated.spread, frame.spread)
         return 1 / np.maximum(1 / slopes.units, np.max(slopes.moves / spread[:, None], axis=0))
 
     def _probe(self, point: Point, frame: Frame, index: int, pair: np.ndarray) -> _Probe:
@@ -127,6 +127,11 @@ class Landscape:
             low, bend, high = bends[_PROBE_DRAWS // 4 :: _PROBE_DRAWS // 4] * (moved[most] > 1e-9)
             widened = (up.entropy - down.entropy) / 2
             effect = max(moved[most], min(max(high - low, 2 * abs(bend)), 2) / 4, abs(widened) / 2)
+            if frame.has_ties[most]:
+                # Single draws of a count jump about, so go by the shift of their distribution.
+                shifts = _without_nan(np.sort(up.draws[most]) - np.sort(down.draws[most]))
+                shift = np.abs(shifts / (2 * frame.spread[most])).clip(max=2).mean()
+                effect = max(shift, abs(widened) / 2)
             if not np.isfinite(widened):
                 effect, widened = 1.0, 0.0
             if effect < 1e-13:

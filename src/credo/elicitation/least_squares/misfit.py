@@ -1,18 +1,19 @@
 """Residuals: how far draws are from what was said, on the scale of a probability."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from credo.elicitation.least_squares import order
+from credo.elicitation.least_squares.stated import Stated
 from credo.judgements.statements import (
     Claim,
     Custom,
     Deviation,
     Limit,
     Mass,
-    Mean,
     Pearson,
     Quantile,
 )
@@ -22,6 +23,7 @@ from credo.judgements.statements import (
 SHIFT = 0.3
 _LIMIT_WEIGHT, _LIMIT_MARGIN = 20.0, 0.01
 _BROKEN_WEIGHT = 3.0
+_LEAST_STRETCH = 1e-30
 _BLOCK = 64
 
 
@@ -31,6 +33,7 @@ class Frame:
 
     Attributes:
         spread: The model's own spread of each column.
+        stretch: How many times wider than stated each column is.
         by_value: Columns whose quantiles are compared as values, not as probabilities.
         by_log: Those among them that are compared as logarithms.
         has_ties: Columns with point masses.
@@ -41,6 +44,7 @@ class Frame:
     is_rough: bool
     spread: np.ndarray
     centre: np.ndarray
+    stretch: np.ndarray
     by_value: np.ndarray
     by_log: np.ndarray
     has_ties: np.ndarray
@@ -53,100 +57,92 @@ class Frame:
 
 
 class Misfit:
-    """The residuals of a set of claims. The last counts draws that are not finite.
+    """The residuals of a set of claims.
 
     Rough residuals compare quantiles with stated values, which shows the way from any distance.
     Fine ones compare probabilities, which is what the expert is accurate in. A target whose spread
     was never stated stays with values: any probability near a half could be met by widening it.
 
     Attributes:
-        spread: Each column's stated spread, as a standard deviation; NaN if there is none.
-        log_spread: The same for its logarithm; NaN unless the stated values are positive.
-        size: Each column's stated magnitude; NaN if there is none.
+        claims: The claim behind each residual but the last, which counts draws that are not
+            finite. The first `count` are those given. The rest serve comparison by value: the
+            upper end of each range, and the logarithm of each stated spread.
     """
 
     def __init__(self, claims: list[Claim], columns: int) -> None:
-        # Compared by value, a range has a residual for each end, so it takes two rows.
-        self.count = len(claims)
-        self.claims = claims = claims + [
-            c for c in claims if len(getattr(c.statement, "quantiles", ())) > 1
-        ]
-        weights = np.array([claim.weight for claim in claims])
-        self._roots = np.sqrt(np.append(weights / weights.mean(), _BROKEN_WEIGHT**2))
+        self.count, self.stated = len(claims), Stated.of(claims, columns)
         self.is_used = np.isin(np.arange(columns), [c for claim in claims for c in claim.columns])
-        self._is_limit = np.array([isinstance(c.statement, Limit) for c in claims] + [False])
+        ranges = [claim for claim in claims if len(getattr(claim.statement, "quantiles", ())) > 1]
+        self._spanned = np.flatnonzero(~np.isnan(self.stated.scores[0]))
+        by_column = {claim.columns[0]: claim for claim in claims}
+        self.claims = [*claims, *ranges, *(by_column[int(column)] for column in self._spanned)]
 
+        weights = np.array([claim.weight for claim in self.claims])
+        self._roots = np.append(np.sqrt(weights / weights[: self.count].mean()), _BROKEN_WEIGHT)
+        self._margins, self._probs = np.zeros((2, len(self._roots)))
+        self._is_limit, self._is_only_guide = np.zeros((2, len(self._roots)), bool)
         pairs, ends, self._others = [], [], []
-        self._probs = np.zeros(len(claims) + 1)
-        for row, claim in enumerate(claims):
-            said, column = claim.statement, claim.columns[0]
+        for row, claim in enumerate([*claims, *ranges]):
+            said, column, is_given = claim.statement, claim.columns[0], row < self.count
             if not isinstance(said, Mass | Quantile):
                 self._others.append(row)
+                self._is_limit[row] = isinstance(said, Limit)
+                self._is_only_guide[row] = not self.stated.is_placed[column]
                 continue
-            own = said.quantiles[:1] if row < self.count else said.quantiles[1:]
+            own = said.quantiles[:1] if is_given else said.quantiles[1:]
             pairs += [(row, column, ndtri(prob), value) for prob, value in own]
-            if row < self.count:
+            if is_given:
                 low, high = (
                     (said.low, said.high) if isinstance(said, Mass) else (-np.inf, said.said)
                 )
                 ends += [(row, column, s, v) for s, v in ((-1, low), (1, high)) if np.isfinite(v)]
                 self._probs[row] = said.prob - (high == np.inf)
         self._pairs, self._ends = _table(pairs), _table(ends)
-        # Where limits are all that place a target, the rough search heads for them.
-        placed = {*self._pairs[1], *(c.columns[0] for c in claims if isinstance(c.statement, Mean))}
-        self._is_only_guide = np.array([c.columns[0] not in placed for c in claims] + [False])
-        self._margins = np.zeros(len(claims) + 1)
         self._tail_weights = tail_weight(np.abs(self._probs))
-        self.spread, self.log_spread, self.size = self._stated(columns)
-
-    def _stated(self, columns: int) -> np.ndarray:
-        stated = np.full((3, columns), np.nan)
-        others: dict[int, list[Limit | Mean | Deviation]] = {}
-        for claim in self.claims:
-            if isinstance(claim.statement, Limit | Mean | Deviation):
-                others.setdefault(claim.columns[0], []).append(claim.statement)
-        for column in np.flatnonzero(self.is_used):
-            scores, values = (part[self._pairs[1] == column] for part in self._pairs[2:])
-            own = others.get(column, [])
-            places = np.append(values, [s.said for s in own if not isinstance(s, Deviation)])
-            has_scores = scores.size > 0 and np.ptp(scores) > 0
-            spreads = [np.ptp(values) / np.ptp(scores)] if has_scores else []
-            spreads += [s.said for s in own if isinstance(s, Deviation)]
-            spreads += (
-                [np.ptp(places) / 4]
-                if places.size and any(isinstance(s, Limit) for s in own)
-                else []
-            )
-            # Quantiles that are all tied are as close as rounding can make them.
-            spreads += [0.005 * abs(values[0]) or 0.005] if has_scores else []
-            stated[0, column] = next(filter(None, spreads), np.nan)
-            if values.size and values.min() > 0:
-                stated[1, column] = np.ptp(np.log(values)) / np.ptp(scores) if has_scores else 0
-            if places.size:
-                stated[2, column] = np.ptp(places) or abs(places[0]) or np.nan
-        return stated
 
     def frame(self, draws: np.ndarray, *, rough: bool, comparable: bool = False) -> Frame:
         """Choose units from (columns, size) draws. `comparable` units suit distant points."""
-        ordered = np.sort(_mended(draws[:, :1024])[0])
+        stated, ordered = self.stated, np.sort(_mended(draws[:, :1024])[0])
         low, centre, high = ordered[:, [163, 512, 860]].T
         spread = np.where(high > low, (high - low) / 2, ordered.std(-1))
-        fallback = np.nan_to_num(np.where(np.isnan(self.spread), self.size, self.spread), nan=1.0)
-        spread = fallback if comparable else np.where(spread > 0, spread, fallback)
+        fallback = np.where(np.isnan(stated.spread), stated.size, stated.spread)
+        spread = np.where((spread > 0) & (not comparable), spread, np.nan_to_num(fallback, nan=1))
         has_ties = (ordered[:, 4:] == ordered[:, :-4]).any(-1)
-        by_value = rough | (np.isnan(self.spread) & ~has_ties)
-        by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (self.log_spread >= 0)
-        scales = [self.scale(self.claims[row], draws, spread, comparable) for row in self._others]
+        by_value = rough | (np.isnan(stated.spread) & ~has_ties)
+        by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (stated.log_spread > 0)
+        stretch = spread / stated.spread
+        own = self._stretch(ordered[None], by_log)[0]
+        stretch[self._spanned] = np.where(own > _LEAST_STRETCH, own, stretch[self._spanned])
+        # Where limits are all that place a target, the rough search heads for them.
         is_one_sided = self._is_limit & ~(rough & self._is_only_guide)
-        return Frame(
-            rough, spread, centre, by_value, by_log, has_ties, is_one_sided, np.array(scales)
+        scales = np.array(
+            [self.scale(self.claims[row], draws, spread, comparable) for row in self._others]
         )
+        return Frame(
+            rough, spread, centre, stretch, by_value, by_log, has_ties, is_one_sided, scales
+        )
+
+    def _stretch(self, ordered: np.ndarray, by_log: np.ndarray) -> np.ndarray:
+        """The distance between the outermost stated quantiles, implied over said."""
+        columns = self._spanned
+        implied = order.at_scores(ordered, columns, self.stated.scores[:, columns])
+        low, high = self.stated.values[:, columns]
+        plain = (implied[:, 1] - implied[:, 0]) / (high - low)
+        if by_log.any():
+            plain = np.where(
+                by_log[columns], np.log(implied[:, 1] / implied[:, 0]) / np.log(high / low), plain
+            )
+        return np.maximum(plain, _LEAST_STRETCH)
 
     def scale(self, claim: Claim, draws: np.ndarray, spread: np.ndarray, comparable: bool) -> float:
         """The unit of one claim, given the spread of each column."""
         column, said = claim.columns[0], claim.statement
         if not isinstance(said, Custom):
-            return spread[column] if np.isnan(self.spread[column]) else self.spread[column]
+            return (
+                spread[column]
+                if np.isnan(self.stated.spread[column])
+                else self.stated.spread[column]
+            )
         # What one draw adds to the statistic's sampling error plays the part of a spread.
         blocks = _mended(draws[list(claim.columns), :1024])[0]
         blocks = blocks[:, np.random.default_rng(0).permutation(1024)].reshape(
@@ -165,6 +161,10 @@ class Misfit:
             result[:, -1] = broken[:, self.is_used].max(-1)
         self._add_values(result, ordered, frame)
         self._add_probabilities(result, ordered, frame)
+        if frame.is_rough:
+            result[:, -1 - len(self._spanned) : -1] = SHIFT * np.log(
+                self._stretch(ordered, frame.by_log)
+            )
         for row, scale in zip(self._others, frame.scales, strict=True):
             result[:, row] = _other(self.claims[row], draws, ordered, scale, frame.is_rough)
         return result * self._roots + self._margins
@@ -176,8 +176,8 @@ class Misfit:
         if not rows.size:
             return
         implied = order.quantiles(ordered, columns, scores)
-        spread = np.where(np.isnan(self.spread), frame.spread, self.spread)[columns]
-        log_spread = np.where(self.log_spread > 0, self.log_spread, 1)[columns]
+        spread = np.where(np.isnan(self.stated.spread), frame.spread, self.stated.spread)[columns]
+        log_spread = self.stated.log_spread[columns]
         gaps = np.where(
             frame.by_log[columns],
             np.log(implied / values) / log_spread,
@@ -241,6 +241,6 @@ def _mended(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_finite, draws, filler), 1 - is_finite.mean(-1)
 
 
-def _table(rows: list[tuple[int, int, float, float]]) -> tuple[np.ndarray, ...]:
+def _table(rows: Sequence[tuple[int, int, float, float]]) -> tuple[np.ndarray, ...]:
     table = np.array(rows, float).reshape(-1, 4).T
     return table[0].astype(int), table[1].astype(int), table[2], table[3]

@@ -62,7 +62,7 @@ def counted_shares(ordered: np.ndarray, column: int, value: float) -> np.ndarray
     """P(draw < value) and P(draw <= value) of each variant, which differ where draws are tied."""
     counts = [
         [row.searchsorted(value, side) for row in ordered[:, column]] for side in ("left", "right")
-    ]  # type: ignore[call-overload]
+    ]
     return np.array(counts) / ordered.shape[-1]
 
 

@@ -1,6 +1,9 @@
 """Starts for the search: the likeliest first, then jumps away from the best fit so far."""
 
+import functools
+
 import numpy as np
+from scipy.stats import qmc
 
 from credo.elicitation.coordinates import Coordinates
 from credo.elicitation.least_squares.descent import Descent
@@ -25,27 +28,46 @@ class Proposals:
         ladder.append(np.where(has_init | coordinates.is_bounded, ladder[0], 1.0))
         ranked = sorted(np.unique(ladder, axis=0), key=self._screen)
         without_init = [-2 * self._widening] if has_init.any() else []
+        self._first = self._polish(ranked[0], ~has_init)
         self._planned = [
-            self._polish(ranked[0], ~has_init),
+            self._first,
             *ranked[:2],
             *without_init,
             self._default - 7 * self._widening,
         ]
 
-    def next(self, best_start: np.ndarray | None, best: Descent | None) -> np.ndarray:
+    @functools.cached_property
+    def _far_jumps(self) -> qmc.Sobol:
+        return qmc.Sobol(len(self._default), rng=self._random)
+
+    @property
+    def is_shape(self) -> np.ndarray:
+        """The bounded coordinates that are not pure scales."""
+        return (self._landscape.outward != 0) & (self._widening == 0)
+
+    def next(self, best: Descent | None) -> np.ndarray:
         self._count += 1
         if self._planned and (self._count % 2 or best is None):
             return self._planned.pop(0)
-        if best is None or best_start is None:
+        if best is None:
             return self._jump(self._default, np.full(len(self._default), 2.0), 32)
-        reach = 2 * best.slopes.units * (best.slopes.moves.max(0) > 0)
-        return self._jump(best_start if self._count % 3 else best.point.free, reach, 4)
+        if self._count == 4:  # the search tries every fourth start without the rough stage
+            return self._first
+        centre = best.point.free if self._count % 3 == 0 else self._first
+        reach, is_live = 2 * best.slopes.units, best.slopes.moves.max(0) > 0
+        if self._count < 4 or self._random.random() < 0.4:
+            return self._jump(centre, reach * is_live, 4)
+        # Another optimum may lie many spreads away, or have the other sign. Screening such jumps
+        # would only favour those that land near the optimum already found.
+        is_location = (self._landscape.outward == 0) & (best.tie_break.direction == 0)
+        size = np.maximum(np.abs(centre), np.abs(best.point.free))
+        return self._jump(centre, np.maximum(reach, 4 * size * is_location) * is_live, 1)
 
     def _polish(self, free: np.ndarray, is_open: np.ndarray) -> np.ndarray:
-        """Move bounded coordinates one at a time while that clearly helps, but raise no scale."""
+        """Move scales and rates one at a time while that clearly helps, but raise no scale."""
         least = self._screen(free)
-        for index in np.flatnonzero(is_open * self._landscape.outward):
-            for step in (-1.5, 1.5) if self._widening[index] <= 0 else (-1.5,):
+        for index in np.flatnonzero(is_open * self._widening):
+            for step in (-1.5, 1.5) if self._widening[index] < 0 else (-1.5,):
                 for _ in range(4):
                     moved = free + step * (np.arange(len(free)) == index)
                     if not (loss := self._screen(moved)) < 0.95 * least:
@@ -54,12 +76,15 @@ class Proposals:
         return free
 
     def _jump(self, centre: np.ndarray, reach: np.ndarray, tries: int) -> np.ndarray:
-        jumps = reach * self._random.uniform(-1, 1, (tries, len(centre)))
+        spread_out = (
+            self._far_jumps.random(1) if tries == 1 else self._random.random((tries, len(centre)))
+        )
+        jumps = reach * (2 * spread_out - 1)
         jumps -= self._widening * np.maximum(self._widening * jumps - _MOST_WIDENING, 0)
         return min(centre + jumps, key=self._screen)
 
     def _find_widening(self) -> np.ndarray:
-        """The way that widens each pure scale, whose Shannon entropy is linear; zero for the rest."""
+        """The way that widens each pure scale, known by its linear entropy; zero for the rest."""
         free, widening = self._default, np.zeros(len(self._default))
 
         def entropy(step: np.ndarray | float) -> float:

@@ -17,7 +17,7 @@ _ROUGH = Stage(SEARCH_DRAWS, 0.025, tolerance=0.3, most_steps=60, is_rough=True)
 _FINE = Stage(SEARCH_DRAWS, 0.01, tolerance=0.1, most_steps=25)
 _REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True)
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
-_CLOSE_FIT = 0.015
+_CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.015, 0.05, 0.25
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
 
 
@@ -47,23 +47,24 @@ class Search:
 
     def locate(self) -> Descent | None:
         """Find only the neighbourhood of the answers, and the scale of each hyperparameter."""
-        starts = (self._proposals.next(None, None) for _ in range(8))
-        ends = (self._descend(Attempt(s), s, _ROUGH, "finding the scale") for s in starts)
+        starts = (self._proposals.next(None) for _ in range(8))
+        ends = (self._approach(Attempt(start), "finding the scale", True) for start in starts)
         return next(filter(None, ends), None)
 
     def explore(self, starts: int | None) -> list[Attempt]:
         """Try `starts` starts or, by default, until a better fit has become unlikely."""
         attempts: list[Attempt] = []
         while len(attempts) < (starts or _MOST_STARTS):
-            best = self.best(attempts) if attempts else None
-            attempt = Attempt(self._proposals.next(best and best.start, best and best.end))
-            attempts.append(attempt)
-            activity = f"start {len(attempts)}"
+            best = self.best(attempts).end if attempts else None
+            attempts.append(attempt := Attempt(self._proposals.next(best)))
+            count, activity = len(attempts), f"start {len(attempts)}"
             # Where answers conflict, the rough measure favours other optima than the fine one.
-            if len(attempts) > 2 and len(attempts) % 4 < 2 and best and best.end:
+            if best and count % 4 == 0:
                 self._descend(attempt, attempt.start, _FINE, activity)
-            elif rough := self._descend(attempt, attempt.start, _ROUGH, activity):
-                self._descend(attempt, rough.point.free, _FINE, activity)
+            if self._error(attempt.loss) > _NO_FIT:
+                attempt.path.clear()
+                if rough := self._approach(attempt, activity, count % 2 == 1):
+                    self._descend(attempt, rough.point.free, _FINE, activity)
             if starts is None and self._is_settled(attempts):
                 break
         return attempts
@@ -98,7 +99,17 @@ class Search:
             )
             slopes = end.slopes if stage.size > _REFINE.size or is_enough else None
             stage = replace(stage, size=size, least_imprecision=least, tolerance=0.01)
+            if spectrum.has_ties and not is_enough:  # a tie-break is only as exact as the slopes
+                stage, slopes = replace(stage, most_for_slopes=2**16), None
         return None
+
+    def _approach(self, attempt: Attempt, activity: str, hold_shapes: bool) -> Descent | None:
+        """Get near the answers. Shapes can wait, or a heavy tail may stand in for a wide scale."""
+        free, is_shape = attempt.start, self._proposals.is_shape
+        if hold_shapes and is_shape.any() and not is_shape.all():
+            first = self._descend(attempt, free, replace(_ROUGH, held=is_shape), activity)
+            free = first.point.free if first else free
+        return self._descend(attempt, free, _ROUGH, activity)
 
     def _has_enough_draws(self, end: Descent, spectrum: Spectrum) -> bool:
         misfit, draws = self._landscape.misfit, end.point.draws
@@ -106,6 +117,7 @@ class Search:
         noise = self._error(np.sum((end.frame.excess(one) - end.frame.excess(other)) ** 2)) / 2
         # More draws are cheap at first, so less error in the hyperparameters is put up with.
         wanted = 0.02 * min(draws.shape[-1] / 2**16, 1)
+        wanted *= not spectrum.has_ties or draws.shape[-1] >= 2**16
         return noise < self._error(end.loss) / 8 or noise < wanted * spectrum.least_determined
 
     def _descend(
@@ -136,7 +148,8 @@ class Search:
         # The share of optima seen only once estimates the chance that a start finds a new one.
         is_new = [True, *(not _are_alike(b, a) for a, b in itertools.pairwise(errors)), True]
         seen_once = sum(a and b for a, b in itertools.pairwise(is_new))
-        return len(errors) >= 8 and not is_new[1] and seen_once <= len(errors) / 8
+        least = 8 if errors[0] < _POOR_FIT else _MOST_STARTS
+        return len(errors) >= least and not is_new[1] and seen_once <= len(errors) / 8
 
 
 def _are_alike(error: float, least: float) -> bool:

@@ -52,13 +52,9 @@ class TieBreak:
         fold = np.where(lacks_entropy, 1.0, slopes.units / np.clip(gain, 0.5, 1))
 
         # A target with no stated spread may be about as wide as its stated value is large.
-        has_spread, size = ~np.isnan(misfit.spread), np.nan_to_num(misfit.size, nan=1.0)
+        has_spread, size = ~np.isnan(misfit.stated.spread), np.nan_to_num(misfit.stated.size, nan=1)
         size = size if frame.is_rough else np.maximum(size, frame.spread) / np.e
-        allowed = np.where(has_spread, misfit.spread, size)
-        is_relative = frame.by_log & (misfit.log_spread > 0)
-        allowed = np.where(
-            is_relative, np.minimum(allowed, frame.centre * misfit.log_spread), allowed
-        )
+        allowed = np.where(has_spread, frame.spread / frame.stretch, size)
         shares = slopes.scatters * fold / allowed[:, None]
         stated = shares[has_spread].max(0, initial=0)
         share = np.where(stated > 1e-9, stated, shares.max(0))
@@ -86,14 +82,17 @@ class TieBreak:
         pull = xp.where(self.lacks_entropy, self.direction, entropy) * (self.direction != 0)
         return xp.where(pull * self.direction > 0, fade * pull, pull)
 
-    def forces(self, slopes: Slopes, first: "TieBreak") -> tuple[np.ndarray, np.ndarray]:
+    def forces(
+        self, slopes: Slopes, first: "TieBreak", is_close: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The pull on each coordinate here, and about how fast it falls along the way.
 
-        The view from the `first` point ends a journey along which nothing ever changes.
+        The view from the `first` point ends a journey along which nothing ever changes. A
+        location counts as free only if the fit `is_close`: far away, every probability is flat.
         """
         spent = np.where(
             first.direction == self.direction, first.fade(self.origin, first.leeway), 1
         )
         fade = np.minimum(self.fade(self.origin), np.maximum(spent, 0))
-        force = self.reward(slopes.entropy, fade) - self.pull_to_zero * self.origin
+        force = self.reward(slopes.entropy, fade) - is_close * self.pull_to_zero * self.origin
         return force, np.abs(self.direction) / self.fold**2 + self.pull_to_zero
