@@ -59,7 +59,7 @@ def growth(coefficients, rows, asked_at):
         seconds.append(time.perf_counter() - began)
     error = np.abs(learned.hyperparameters["s"] / scales - 1).max()
     print(
-        f"{2 * coefficients} hyperparameters, {rows:,} rows, asked {'at' if asked_at else 'by index'}: "
+        f"{2 * coefficients} hyperparameters, {rows:,} rows, {'at' if asked_at else 'by index'}: "
         f"first {seconds[0]:.2f} s, repeat {seconds[1]:.2f} s, worst scale error {error:.1%}"
     )
 

@@ -162,6 +162,7 @@ def test_filling_in_an_answer_does_not_rescale_small_percentages_again():
         (lambda: Quantiles("y", [0.5, 0.5]), "repeats"),
         (lambda: Quantiles("y", [50, 120]), "from 0 to 100"),
         (lambda: Quantiles("y", Q3, weight=-1), "negative"),
+        (lambda: Quantiles("y", Q3, at={"x": np.nan}), "'x'.*NaN"),
         (lambda: Probability("y", 0.5), "above= or below="),
         (lambda: Interval("y", 2, 1, 0.9), "below its upper end"),
         (lambda: Interval("y", 1, 2), "needs a probability"),
@@ -190,3 +191,21 @@ def test_bad_judgements_are_refused_by_name(make, message):
 def test_answers_must_match_their_questions(questions, answers, message):
     with pytest.raises(credo.InputError, match=message):
         credo.answer(questions, answers)
+
+
+@pytest.mark.parametrize("coupling", ["none", "centred", "cumulative", "walk"])
+def test_rows_of_a_large_design_are_simulated_alone_only_where_that_is_right(coupling):
+    def model(x, y):
+        b = numpyro.sample("b", dist.Normal(credo.hyper("m"), positive("s")))
+        x = {"centred": x - x.mean(), "cumulative": x.cumsum()}.get(coupling, x)
+        family = dist.GaussianRandomWalk(b**2, len(x)) if coupling == "walk" else dist.Normal(b * x)
+        numpyro.sample("y", family, obs=y)
+
+    x = np.arange(200_000 if coupling == "none" else 40, dtype=float)
+    wrapped, truth = credo.Model.from_function(model, x, np.ones_like(x)), {"m": 2, "s": 1e-9}
+    said = credo.oracle(wrapped, [Moments("y[30]"), Moments("y[-3]")], truth, draws=2**14, seed=0)
+    mean = {"none": 2 * x, "centred": 2 * (x - 19.5), "cumulative": 2 * x.cumsum(), "walk": 0 * x}
+    sd = 4 * np.sqrt([31, 38]) if coupling == "walk" else np.ones(2)
+    assert [j.label for j in said] == ["y[30]", "y[-3]"]
+    assert (abs([j.mean for j in said] - mean[coupling][[30, -3]]) < 4 * sd / 2**7).all()
+    np.testing.assert_allclose([j.sd for j in said], sd, rtol=4 / 2**7)

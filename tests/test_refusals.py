@@ -43,7 +43,6 @@ def on(target, **settings):
         (TOY, on(credo.r2, at={"x": 1.0}), "at least two points"),
         (TOY, on("y", at={"z": 1}), "no data or site named 'z'"),
         (TOY, on("y[0]", at={"b0": 1}), "'b0' is a site"),
-        (TOY, on("y", at={"x": np.nan}), "NaN"),
         (TOY, on("b0", weight=0), "weight zero"),
         (TOY, [Moments("b0")], r"no values in Moments\('b0'\)"),
         (TOY, [], "no judgements"),

@@ -15,7 +15,7 @@ from credo.simulation.simulator import Sampler, over_draws
 
 type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
-_MOST_NUMBERS_HELD = 2**24
+_MOST_NUMBERS_HELD, _MOST_NUMBERS_COMPUTED = 2**24, 2**28
 _DENSITY_DRAWS = 1024
 
 
@@ -56,9 +56,11 @@ class Forward:
 
     @property
     def most_draws(self) -> int:
-        """The most draws whose noise and columns are worth holding in memory."""
-        numbers = sum(map(width_of, {sampler.layout for sampler in self.samplers}))
-        return 2 ** int(np.log2(max(_MOST_NUMBERS_HELD // (numbers + self.columns + 1), 1024)))
+        """The most draws that are worth their memory and their time."""
+        width = sum(map(width_of, {sampler.layout for sampler in self.samplers}))
+        by_memory = _MOST_NUMBERS_HELD // (width + self.columns + 1)
+        by_time = _MOST_NUMBERS_COMPUTED // sum(sampler.size for sampler in self.samplers)
+        return 2 ** int(np.log2(max(min(by_memory, by_time), 1024)))
 
     def flat(self, free: Any, xp: Any = np) -> Any:
         return xp.concatenate([self.coordinates.natural(free, xp), self._fixed])

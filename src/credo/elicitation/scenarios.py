@@ -1,20 +1,19 @@
 """Judgements as columns of draws, with one simulation for each distinct `at`."""
 
 import functools
-import inspect
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from credo.elicitation.rows import on_fewer_rows
 from credo.errors import InputError
 from credo.judgements import targets
 from credo.judgements.base import Judgement
 from credo.models.hypers import HyperMixture
 from credo.models.model import Model, inputs_of, source_of
 from credo.models.survey import Survey
-from credo.runtime.checks import real_array
 from credo.runtime.programs import describe
 from credo.simulation.simulator import Sampler, Simulator
 
@@ -52,6 +51,7 @@ class Scenarios:
         judgements: list[Judgement],
         truth: Mapping[str, Any] | None = None,
     ) -> None:
+        judgements = on_fewer_rows(model, found, judgements)
         groups: dict[Hashable, list[Judgement]] = {(): []}
         for judgement in judgements:
             groups.setdefault(_key(judgement.at), []).append(judgement)
@@ -108,8 +108,6 @@ def _simulator(
 ) -> Simulator:
     source = source_of(model.with_data(**at) if at else model)
     for name, value in (at or {}).items():
-        if name not in found.sites and np.asarray(value).dtype.kind == "f":
-            real_array(value, f"The data {name!r}")
         if name in found.sites and name not in found.observed and value is not None:
             raise InputError(
                 f"`at` sets data, and {name!r} is a site. Sites are always simulated, so a "
@@ -119,8 +117,7 @@ def _simulator(
         number: functools.partial(targets.evaluate, target, data=source.data)
         for number, target in asked.items()
     }
-    functions = filter(callable, asked.values())
-    read_whole = {name for function in functions for name in inspect.signature(function).parameters}
+    read_whole = {name for target in asked.values() for name in targets.reads(target, found.sites)}
     return Simulator(source, found, quantities, truth, read_whole)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from credo.errors import InputError
 from credo.judgements.statements import Statement
 from credo.judgements.targets import Target, label
-from credo.runtime.checks import real_number
+from credo.runtime.checks import real_array, real_number
 from credo.text import choices, numbers
 
 
@@ -44,6 +44,9 @@ class Judgement(abc.ABC):
                 f"`at` maps names of data to values, as in {{'x': 2.5}}; found {self.at!r}."
             )
         self._set(at=dict(self.at) if self.at else None)
+        for name, value in (self.at or {}).items():
+            if np.asarray(value).dtype.kind == "f" and not np.ma.is_masked(value):
+                real_array(value, f"The data {name!r} of {self.title}", finite=False)
         self._set(weight=real_number(self.weight, f"The weight of {self.title}"))
         if self.weight < 0:
             raise InputError(f"The weight of {self.title} must not be negative: {self.weight}.")

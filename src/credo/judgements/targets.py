@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -54,15 +54,29 @@ def evaluate(target: Target, sites: Mapping[str, Any], data: Mapping[str, Any]) 
     return jnp.asarray(value, float)
 
 
+def parse(target: str, sites: Collection[str]) -> tuple[str, tuple[int, ...]]:
+    """Split "y[0, 2]" into a site's name and an index. The text is never evaluated."""
+    match = None if target.strip() in sites else _ELEMENT.fullmatch(target.strip())
+    return (
+        (match["site"], tuple(map(int, match["index"].split(","))))
+        if match
+        else (target.strip(), ())
+    )
+
+
+def reads(target: Target, sites: Collection[str]) -> list[str]:
+    """The names that a target refers to."""
+    if isinstance(target, str):
+        return [parse(target, sites)[0]]
+    return list(inspect.signature(target).parameters)
+
+
 def _element(target: str, sites: Mapping[str, Any]) -> Any:
-    if target in sites:
-        return sites[target]
-    match = _ELEMENT.fullmatch(target)
-    name = match["site"] if match else target
-    if match is None or name not in sites:
+    name, index = parse(target, sites)
+    if name not in sites:
         advice = " An element is written as 'y[0]' or 'y[0, 2]'." if "[" in name else ""
         raise InputError(f"The target {target!r} names no site.{advice} {choices(name, sites)}")
-    index, shape = tuple(map(int, match["index"].split(","))), sites[name].shape
+    shape = sites[name].shape
     if len(index) > len(shape) or any(not -n <= i < n for i, n in zip(index, shape, strict=False)):
         raise InputError(
             f"The target {target!r} is out of range: {name} has shape {shape}, counted from 0."

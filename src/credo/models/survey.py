@@ -19,13 +19,19 @@ from credo.text import listing
 
 @dataclass(frozen=True)
 class Site:
-    """A sample site. `free_shape` is what it would have without its observation."""
+    """A sample site.
+
+    Attributes:
+        free_shape: The shape that it would have without its observation.
+        couples_rows: Whether its first axis runs within one draw of a multivariate family.
+    """
 
     family: str
     shape: tuple[int, ...]
     free_shape: tuple[int, ...]
     is_observed: bool
     is_discrete: bool
+    couples_rows: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +115,12 @@ def is_discrete(site: Message) -> bool:
 
 
 def _describe(site: Message) -> Site:
-    family = type(unwrapped(site["fn"])).__name__
-    shape = np.shape(site["value"])
-    return Site(family, shape, free_shape(site), site["is_observed"], is_discrete(site))
+    family, shape = unwrapped(site["fn"]), np.shape(site["value"])
+    couples_rows = len(shape) <= family.event_dim
+    observed = site["is_observed"]
+    return Site(
+        type(family).__name__, shape, free_shape(site), observed, is_discrete(site), couples_rows
+    )
 
 
 def _check_shape(site: Message) -> None:

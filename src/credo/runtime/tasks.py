@@ -1,8 +1,10 @@
 """Run independent tasks on this machine's cores or on the user's executor."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import cast
 
 from credo.errors import InputError
 
@@ -24,6 +26,14 @@ def run_tasks[T](
             future.cancel()
         if executor is None:
             pool.shutdown(wait=False)
+
+
+def map_on_cores[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Share one task's array work between the cores."""
+    outcomes = run_tasks([functools.partial(function, item) for item in items])
+    for error in (outcome for outcome in outcomes if isinstance(outcome, Exception)):
+        raise error
+    return cast(list[R], outcomes)
 
 
 def _attempt[T](task: Callable[[], T]) -> T | Exception:

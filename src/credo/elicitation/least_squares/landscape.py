@@ -11,11 +11,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from credo.elicitation.least_squares.misfit import Frame, Misfit
+from credo.runtime.tasks import map_on_cores
 
 _EFFECT = 0.1
 _LONGEST_BOUNDED_STEP = 0.2
 _PROBE_DRAWS = 256
-_NUMBERS_A_BATCH = 2**20
+_NUMBERS_A_BATCH, _NUMBERS_FOR_SLOPES = 2**21, 2**26
 
 
 class Simulate(Protocol):
@@ -85,19 +86,27 @@ class Landscape:
         return residuals if np.isfinite(point.entropy) else np.full_like(residuals, np.nan)
 
     def slopes(self, point: Point, frame: Frame, size: int, *, with_noise: bool = False) -> Slopes:
-        base, count = point.draws[:, :size], len(point.free)
+        """Differentiate on up to `size` draws; fewer where there are many columns and coordinates."""
+        count = len(point.free)
+        affordable = _NUMBERS_FOR_SLOPES // (2 * count * len(point.draws))
+        size = min(size, 2 ** int(np.log2(max(affordable, 2048))))
+        base = point.draws[:, :size]
         halves = [slice(size // 2), slice(size // 2, None)] if with_noise else [slice(None)]
-        differences = np.empty((len(halves), len(self.misfit.claims) + 1, count))
-        together = min(max(_NUMBERS_A_BATCH // (2 * base.size), 1), count)
-        batch = np.empty((1 + 2 * together, *base.shape))
-        batch[0], probes = base, []
-        for first in range(0, count, together):
-            indices = range(first, min(first + together, count))
-            for slot, index in enumerate(indices):
-                probes.append(self._probe(point, frame, index, batch[1 + 2 * slot :][:2]))
-            for difference, half in zip(differences, halves, strict=True):
-                residuals = self.misfit.residuals(batch[: 1 + 2 * len(indices), :, half], frame)
-                difference[:, indices] = (residuals[1::2] - residuals[2::2]).T
+
+        def differ(indices: np.ndarray) -> tuple[list[_Probe], np.ndarray]:
+            batch = np.empty((1 + 2 * len(indices), *base.shape))
+            batch[0], pairs = base, batch[1:].reshape(-1, 2, *base.shape)
+            with np.errstate(all="ignore"):
+                probes = [
+                    self._probe(point, frame, *each) for each in zip(indices, pairs, strict=True)
+                ]
+                residuals = np.array([self.misfit.residuals(batch[..., h], frame) for h in halves])
+                return probes, residuals[:, 1::2] - residuals[:, 2::2]
+
+        together = max(_NUMBERS_A_BATCH // (2 * base.size), 2)
+        groups = map_on_cores(differ, np.array_split(np.arange(count), -(-count // together)))
+        probes = [probe for group, _ in groups for probe in group]
+        differences = np.concatenate([part for _, part in groups], axis=1).swapaxes(1, 2)
         steps, entropy, moves, scatters, growth = (
             np.array(part).T for part in zip(*probes, strict=True)
         )
