@@ -209,3 +209,10 @@ def test_rows_of_a_large_design_are_simulated_alone_only_where_that_is_right(cou
     assert [j.label for j in said] == ["y[30]", "y[-3]"]
     assert (abs([j.mean for j in said] - mean[coupling][[30, -3]]) < 4 * sd / 2**7).all()
     np.testing.assert_allclose([j.sd for j in said], sd, rtol=4 / 2**7)
+
+
+@pytest.mark.parametrize("method", [None, credo.GradientDescent(steps=200, batch=8)])
+def test_many_scenarios_keep_their_own_data(method):
+    judgements = [Moments("mu", 5 + 2 * x, np.hypot(1, x), at={"x": x}) for x in np.arange(-3.0, 4)]
+    learned = credo.elicit(TOY.with_priors({"sigma2": 7}), judgements, method=method, seed=0)
+    np.testing.assert_allclose(learned.feedback.implied, learned.feedback.said, atol=0.1)

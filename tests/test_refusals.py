@@ -131,3 +131,9 @@ def test_observations_that_do_not_are_welcome(model):
     learned = credo.elicit(model, on("b"), seed=0)
     assert learned.hyperparameters["m"] == pytest.approx(1, abs=0.01)
     assert "observed: y (5)" in repr(learned)
+
+
+def test_a_target_may_read_a_whole_observed_site():
+    model = wrap(regress, np.arange(100.0), np.full(100, 2.0))
+    learned = credo.elicit(model, on(lambda y: y.mean()), seed=0)
+    assert learned.hyperparameters["m"] == pytest.approx(0.5, abs=0.01)

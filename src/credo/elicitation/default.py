@@ -16,7 +16,7 @@ class LeastSquares(Method):
     """Match the stated probabilities by least squares, on fixed quasi-random draws.
 
     Attributes:
-        starts: How many starts to try. By default from 2 to 24, until the best fit recurs.
+        starts: How many starts to try. By default up to 24, until a fit is exact or recurs.
         draws: The draws for the last steps, a power of two. By default as many as it takes for
             their error not to matter, from 8,192 to 262,144.
     """

@@ -16,7 +16,7 @@ import pandas as pd
 from credo.errors import InputError
 from credo.models.model import Model, derived_names, inputs_of, source_of
 from credo.models.source import Source
-from credo.models.survey import outline
+from credo.models.survey import Survey, outline
 from credo.runtime.precision import isolated
 from credo.runtime.programs import Program
 from credo.simulation.simulator import Simulator
@@ -30,10 +30,10 @@ class _Piece(NamedTuple):
     replaced_by: Callable[[Any], Source]
 
 
-def refuse_feeding_observations(model: Model, simulator: Simulator) -> None:
-    if not simulator.found.observed:
+def refuse_feeding_observations(model: Model, found: Survey) -> None:
+    if not found.observed:
         return
-    observations, simulation = _observations(simulator.source), _simulation(simulator)
+    observations, simulation = _observations(source_of(model)), _simulation(source_of(model), found)
 
     def effect(piece: _Piece, where: Any) -> tuple[set[str], bool]:
         """The observed sites that a nudge alters, and whether it alters the simulation too."""
@@ -42,7 +42,7 @@ def refuse_feeding_observations(model: Model, simulator: Simulator) -> None:
                 source = piece.replaced_by(_nudged(piece.array, where))
                 now = _observations(source)
                 sites = {name for name, old in observations.items() if not old.same_as(now[name])}
-                other = _simulation(Simulator(source, simulator.found)) if sites else simulation
+                other = _simulation(source, found) if sites else simulation
         except (InputError, KeyError):
             return set(), False  # an index or a size, which cannot be nudged
         return sites, not other.same_as(simulation)
@@ -76,8 +76,9 @@ def _observations(source: Source) -> dict[str, Program]:
     return {name: program.select(_value_of(name)) for name in program.outputs["values"]}
 
 
-def _simulation(simulator: Simulator) -> Program:
-    return simulator.program.select(lambda out: [out["values"][n] for n in simulator.found.sites])
+def _simulation(source: Source, found: Survey) -> Program:
+    program = Simulator(source, found).program
+    return program.select(lambda outputs: [outputs["values"][name] for name in found.sites])
 
 
 def _value_of(name: str) -> Callable[[Any], Any]:

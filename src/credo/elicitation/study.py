@@ -45,7 +45,7 @@ class Study:
         if len(source.priors.weights) > 1:
             raise InputError("A model that holds an averaged prior cannot be elicited further.")
         self.scenarios = Scenarios(model, self.found, self.judgements)
-        refuse_feeding_observations(model, self.scenarios.base)
+        refuse_feeding_observations(model, self.found)
         self._refuse_unused()
 
         self.coordinates = _coordinates({n: self.hypers[n] for n in sorted(self._judged())})

@@ -37,7 +37,9 @@ def isolated[T](value: T, swap: Callable[[Any], Any] = lambda array: array) -> T
     holds no array is returned as it is, and the data itself is not copied. `swap` sees each array
     first, and may return another.
     """
-    return _Isolation(getattr(value, "__module__", None), swap).visit(value)
+    return _Isolation(getattr(value, "__module__", None) if callable(value) else None, swap).visit(
+        value
+    )
 
 
 class _Isolation:
@@ -57,6 +59,8 @@ class _Isolation:
         return {key: new for key, old in items.items() if (new := self.visit(old)) is not old}
 
     def _is_users(self, module_name: str | None) -> bool:
+        if (module_name or "").partition(".")[0] == "credo":
+            return False
         if module_name == self._home or module_name not in sys.modules:
             return True
         file = getattr(sys.modules[module_name], "__file__", None)
@@ -124,11 +128,7 @@ class _Isolation:
         return functools.update_wrapper(rebuilt, function)  # type: ignore[return-value]
 
     def _object(self, value: Any) -> Any:
-        classes = [
-            owner
-            for owner in type(value).__mro__
-            if self._is_users(owner.__module__) and not owner.__module__.startswith("credo.")
-        ]
+        classes = [owner for owner in type(value).__mro__ if self._is_users(owner.__module__)]
         holds_arrays = type(value).__module__.startswith(("numpyro.", "types"))
         if not (classes or holds_arrays) or not hasattr(value, "__dict__"):
             return value

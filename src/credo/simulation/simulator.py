@@ -158,16 +158,13 @@ class Sampler:
         fitting = 2 ** int(np.log2(max(_NUMBERS_A_CALL // self.size, 1)))
         return min(fitting, _MOST_DRAWS_A_CALL)
 
-    @functools.cached_property
-    def constants(self) -> Any:
-        with jax.enable_x64(True):
-            return jax.device_put(self.program.constants)
-
     def draw(
         self, priors: HyperMixture, size: int, random: np.random.Generator, *, quasi: bool = False
     ) -> Any:
         """Return `size` draws, independent unless `quasi`, along the first axis of each output."""
         run = executable(over_draws, self.program.code)
+        with jax.enable_x64(True):
+            constants = jax.device_put(self.program.constants)
         noise = Noise(self.layout, random, quasi=quasi)
         weights = priors.weights
         origin = (
@@ -180,7 +177,7 @@ class Sampler:
             places = np.flatnonzero(origin == component)
             for start in range(0, len(places), self.chunk):
                 wanted = places[start : start + self.chunk]
-                made = run(self.constants, hypers, *noise.next(self.chunk))
+                made = run(constants, hypers, *noise.next(self.chunk))
                 for whole, part in zip(jax.tree.leaves(draws), jax.tree.leaves(made), strict=True):
                     whole[wanted] = np.asarray(part)[: len(wanted)]
         return draws

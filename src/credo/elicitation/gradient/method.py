@@ -152,7 +152,7 @@ class _Stepper:
     ) -> None:
         self._steps, self._run, self._size = settings.steps, run, settings.batch * settings.samples
         self._random = run.random("steps")()
-        self._layouts = [sampler.layout for sampler in study.forward.samplers]
+        self._layouts = [block.layout for block in study.forward.blocks]
         optimizer = optax.with_extra_args_support(settings.optimizer or optax.adam(0.1))
         if settings.clip is not None:
             optimizer = optax.chain(optax.clip_by_global_norm(settings.clip), optimizer)

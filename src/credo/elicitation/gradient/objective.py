@@ -36,8 +36,8 @@ class Objective:
 
     def _blocks(self, free: Any, noises: Any) -> Iterator[jax.Array]:
         forward = self._study.forward
-        for part, sampler, noise in zip(forward.parts, forward.samplers, noises, strict=True):
-            yield columns(*part)(sampler.program.constants, forward.flat(free, jnp), *noise)
+        for block, noise in zip(forward.blocks, noises, strict=True):
+            yield columns(*block.settings)(block.constants, forward.flat(free, jnp), *noise)
 
     def draws(self, free: Any, noises: Any) -> jax.Array:
         """The draws, in the shape (columns, batch, samples)."""

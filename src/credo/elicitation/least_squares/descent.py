@@ -76,7 +76,7 @@ def descend(
         if not np.isfinite(signed @ signed):
             break
         on_step(point.free, frame.excess(signed))
-        if slopes is None or drift > 0.05:
+        if slopes is None or drift > 0.12:
             size = min(stage.size, stage.most_for_slopes)
             slopes, drift = landscape.slopes(point, frame, size, with_noise=stage.with_noise), 0.0
         tie_break = TieBreak.at(landscape, point.free, slopes, frame)
@@ -94,7 +94,7 @@ def descend(
             return replace(
                 here, point=trial.point, residuals=frame.excess(trial.signed), converged=True
             )
-        elif drift > 3 * stage.tolerance:
+        elif drift > max(3 * stage.tolerance, 0.1):
             slopes, radius = None, 1.0
         else:
             return replace(here, converged=True)

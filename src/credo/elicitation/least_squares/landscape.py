@@ -86,7 +86,7 @@ class Landscape:
         return residuals if np.isfinite(point.entropy) else np.full_like(residuals, np.nan)
 
     def slopes(self, point: Point, frame: Frame, size: int, *, with_noise: bool = False) -> Slopes:
-        """Differentiate on up to `size` draws; fewer where there are many columns and coordinates."""
+        """Differentiate on `size` draws, or fewer if there are many columns and coordinates."""
         count = len(point.free)
         affordable = _NUMBERS_FOR_SLOPES // (2 * count * len(point.draws))
         size = min(size, 2 ** int(np.log2(max(affordable, 2048))))

@@ -17,7 +17,7 @@ _ROUGH = Stage(SEARCH_DRAWS, 0.025, tolerance=0.3, most_steps=60, is_rough=True)
 _FINE = Stage(SEARCH_DRAWS, 0.01, tolerance=0.1, most_steps=25)
 _REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True)
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
-_CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.015, 0.05, 0.25
+_EXACT_FIT, _CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.05, 0.25
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
 
 
@@ -97,7 +97,7 @@ class Search:
                 if is_enough
                 else min(stage.size * (8 if stage.size < 2**16 else 4), most)
             )
-            slopes = end.slopes if stage.size > _REFINE.size or is_enough else None
+            slopes = end.slopes
             stage = replace(stage, size=size, least_imprecision=least, tolerance=0.01)
             if spectrum.has_ties and not is_enough:  # a tie-break is only as exact as the slopes
                 stage, slopes = replace(stage, most_for_slopes=2**16), None
@@ -141,10 +141,12 @@ class Search:
 
     def _is_settled(self, attempts: list[Attempt]) -> bool:
         errors = sorted(self._error(attempt.loss) for attempt in attempts)
+        if errors[0] < _EXACT_FIT:
+            return True
         if len(errors) < 2 or errors[0] == np.inf:
             return False
         if errors[0] < _CLOSE_FIT:
-            return _are_alike(errors[1], errors[0]) or errors[0] < _CLOSE_FIT / 3
+            return _are_alike(errors[1], errors[0])
         # The share of optima seen only once estimates the chance that a start finds a new one.
         is_new = [True, *(not _are_alike(b, a) for a, b in itertools.pairwise(errors)), True]
         seen_once = sum(a and b for a, b in itertools.pairwise(is_new))
