@@ -24,6 +24,7 @@ class Stage:
         least_imprecision: The expert's imprecision is estimated from the residuals, down to this.
         tolerance: The step, in natural units, that counts as the last.
         with_noise: Whether to estimate the error of the slopes.
+        location_damping: Keeps locations from sliding along a valley that only looks straight.
         held: Coordinates that stay where they are.
     """
 
@@ -33,6 +34,7 @@ class Stage:
     most_steps: int
     is_rough: bool = False
     with_noise: bool = False
+    location_damping: float = 0.0
     most_for_slopes: int = 2**14
     held: np.ndarray | bool = False
 
@@ -122,6 +124,7 @@ class _Local:
         self._stride = here.slopes.units
         is_location = (landscape.outward == 0) & (tie_break.direction == 0)
         self._longest = np.where(stage.held, 0, np.where(is_location, np.inf, _LONGEST_STEP))
+        self._stiffness += stage.location_damping * is_location / self._stride**2
         if stage.is_rough:
             # A location may cover the whole distance to the answers in one step.
             distance = np.where(landscape.outward, 1, max(1, np.abs(here.residuals).max() / SHIFT))

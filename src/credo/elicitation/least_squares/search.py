@@ -15,7 +15,7 @@ from credo.elicitation.least_squares.tie_break import TieBreak
 
 _ROUGH = Stage(SEARCH_DRAWS, 0.025, tolerance=0.3, most_steps=60, is_rough=True)
 _FINE = Stage(SEARCH_DRAWS, 0.01, tolerance=0.1, most_steps=25)
-_REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True)
+_REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True, location_damping=0.3)
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
 _EXACT_FIT, _CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.05, 0.25
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
@@ -116,7 +116,7 @@ class Search:
         one, other = (misfit.residuals(half[None], end.frame)[0] for half in np.split(draws, 2, -1))
         noise = self._error(np.sum((end.frame.excess(one) - end.frame.excess(other)) ** 2)) / 2
         # More draws are cheap at first, so less error in the hyperparameters is put up with.
-        wanted = 0.02 * min(draws.shape[-1] / 2**16, 1)
+        wanted = 0.03 * min(draws.shape[-1] / 2**16, 1)
         wanted *= not spectrum.has_ties or draws.shape[-1] >= 2**16
         return noise < self._error(end.loss) / 8 or noise < wanted * spectrum.least_determined
 
