@@ -24,7 +24,6 @@ class Stage:
         least_imprecision: The expert's imprecision is estimated from the residuals, down to this.
         tolerance: The step, in natural units, that counts as the last.
         with_noise: Whether to estimate the error of the slopes.
-        location_damping: Keeps locations from sliding along a valley that only looks straight.
         held: Coordinates that stay where they are.
     """
 
@@ -34,7 +33,6 @@ class Stage:
     most_steps: int
     is_rough: bool = False
     with_noise: bool = False
-    location_damping: float = 0.0
     most_for_slopes: int = 2**14
     held: np.ndarray | bool = False
 
@@ -96,7 +94,7 @@ def descend(
             return replace(
                 here, point=trial.point, residuals=frame.excess(trial.signed), converged=True
             )
-        elif drift > max(3 * stage.tolerance, 0.1):
+        elif drift > 10 * stage.tolerance:
             slopes, radius = None, 1.0
         else:
             return replace(here, converged=True)
@@ -124,7 +122,8 @@ class _Local:
         self._stride = here.slopes.units
         is_location = (landscape.outward == 0) & (tie_break.direction == 0)
         self._longest = np.where(stage.held, 0, np.where(is_location, np.inf, _LONGEST_STEP))
-        self._stiffness += stage.location_damping * is_location / self._stride**2
+        # Stands in for the curvature of a valley: the further draws move, the more it bends.
+        self._metric = here.slopes.metric[:0] if stage.is_rough else here.slopes.metric
         if stage.is_rough:
             # A location may cover the whole distance to the answers in one step.
             distance = np.where(landscape.outward, 1, max(1, np.abs(here.residuals).max() / SHIFT))
@@ -147,6 +146,7 @@ class _Local:
                 break
             expected = self._signed + self._jacobian @ step
             promise = self._gain(step, expected) - self._stiffness @ step**2 / 2
+            promise -= np.sum((self._metric @ step) ** 2) / 2
             if promise <= 0:
                 break
             trial, is_last = self._try(step), self.length(step) < self._tolerance
@@ -174,10 +174,19 @@ class _Local:
         is_active = ~is_one_sided | (self._signed > 0)
         for _ in range(1 + 2 * is_one_sided.sum()):
             weights = is_active / self._imprecision
-            matrix = np.vstack([weights[:, None] * self._jacobian, np.diag(roots)]) * limits
+            matrix = (
+                np.vstack([weights[:, None] * self._jacobian, np.diag(roots), self._metric])
+                * limits
+            )
             left, values, right = np.linalg.svd(matrix, full_matrices=False)
             gains = values / (values**2 + (_DAMPING[:, None] + 1e-28) * values[0] ** 2 + 1e-12)
-            steps = -(gains * (np.append(weights * self._signed, pulls) @ left)) @ right
+            steps = (
+                -(
+                    gains
+                    * (np.append(weights * self._signed, pulls) @ left[: len(weights) + len(pulls)])
+                )
+                @ right
+            )
             lengths = np.abs(steps).max(-1)
             chosen = np.argmax(lengths <= max(1, lengths[-1]))
             step = limits * steps[chosen] / max(1, lengths[chosen])

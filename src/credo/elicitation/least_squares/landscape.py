@@ -48,6 +48,7 @@ class Slopes:
         moves: For each column, the typical change in a draw.
         scatters: The part of `moves` that differs between draws. It is the spread that a column
             owes to the prior which the hyperparameter shapes.
+        metric: A matrix M, such that |M step| is how far a step moves the draws, in spreads.
         growth: The slope of the logarithm of the largest of `moves`.
     """
 
@@ -57,6 +58,7 @@ class Slopes:
     units: np.ndarray
     moves: np.ndarray
     scatters: np.ndarray
+    metric: np.ndarray
     growth: np.ndarray
 
 
@@ -67,6 +69,7 @@ class _Probe(NamedTuple):
     entropy: float
     moves: np.ndarray
     scatters: np.ndarray
+    changes: np.ndarray
     growth: float
 
 
@@ -107,13 +110,14 @@ class Landscape:
         groups = map_on_cores(differ, np.array_split(np.arange(count), -(-count // together)))
         probes = [probe for group, _ in groups for probe in group]
         differences = np.concatenate([part for _, part in groups], axis=1).swapaxes(1, 2)
-        steps, entropy, moves, scatters, growth = (
+        steps, entropy, moves, scatters, changes, growth = (
             np.array(part).T for part in zip(*probes, strict=True)
         )
         jacobians = np.where(np.isfinite(differences), differences, 0) / (2 * steps)
         noise = (jacobians[0] - jacobians[-1]) / 2
         units = np.where(self.outward, 1.0, self._steps / _EFFECT)
-        return Slopes(jacobians.mean(0), noise, entropy, units, moves, scatters, growth)
+        metric = np.linalg.qr(changes / len(changes) ** 0.5, mode="r")
+        return Slopes(jacobians.mean(0), noise, entropy, units, moves, scatters, metric, growth)
 
     def short_units(self, slopes: Slopes, frame: Frame) -> np.ndarray:
         """The units, cut so that none moves a target by more than its stated or present spread."""
@@ -156,7 +160,10 @@ class Landscape:
                 break
         pair[0], pair[1] = up.draws, down.draws
         growth = 0.0 if frame.has_ties[most] else 2 * bend / step
-        return _Probe(step, widened / step, moved * spread / step, scatter * spread / step, growth)
+        sizes = moved * spread / step, scatter * spread / step
+        return _Probe(
+            step, widened / step, *sizes, change[self.misfit.is_used, :32].ravel() / step, growth
+        )
 
 
 def _sizes(changes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from credo.elicitation.least_squares.tie_break import TieBreak
 
 _ROUGH = Stage(SEARCH_DRAWS, 0.025, tolerance=0.3, most_steps=60, is_rough=True)
 _FINE = Stage(SEARCH_DRAWS, 0.01, tolerance=0.1, most_steps=25)
-_REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True, location_damping=0.3)
+_REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True)
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
 _EXACT_FIT, _CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.05, 0.25
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
@@ -99,8 +99,11 @@ class Search:
             )
             slopes = end.slopes
             stage = replace(stage, size=size, least_imprecision=least, tolerance=0.01)
-            if spectrum.has_ties and not is_enough:  # a tie-break is only as exact as the slopes
-                stage, slopes = replace(stage, most_for_slopes=2**16), None
+            if (
+                spectrum.has_ties
+            ):  # the entropy is flat, so its peak takes exact slopes and patience
+                stage = replace(stage, most_for_slopes=2**16, tolerance=0.002)
+                slopes = slopes if is_enough else None
         return None
 
     def _approach(self, attempt: Attempt, activity: str, hold_shapes: bool) -> Descent | None:
