@@ -319,3 +319,16 @@ def test_a_changed_closure_is_never_served_stale():
 def test_a_recorded_seed_repeats_the_fit():
     first = credo.elicit(TOY, expert())
     assert credo.elicit(TOY, expert(), seed=first.seed).results.identical(first.results)
+
+
+@pytest.mark.filterwarnings("ignore::credo.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("family", "judgement", "reason"),
+    [
+        ("cauchy", Moments("x", -5, 2), "tails are so heavy"),
+        ("log normal", Quantiles("x", [0.5, 1 - 1e-6], [1, 9]), "too seldom simulated"),
+    ],
+)
+def test_statements_beyond_simulation_are_doubted(family, judgement, reason):
+    learned = credo.elicit(single(FAMILIES[family][0]), [judgement], seed=0)
+    assert reason in " ".join(learned.doubts)

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from cases import EXACT, NORMAL, Q3, Q5, TOY, TRUE, positive, single, toy_gaps
 from hypothesis import given
@@ -112,16 +114,24 @@ def test_questions_at_other_data_mix_with_r2_over_the_design(y):
     assert learned.feedback.judgement[0] == "y at x=0.80873984"
 
 
-def test_centring_inside_the_model_is_caught():
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda x: x - x.mean(),
+        lambda x: jnp.asarray(x) / jnp.max(x) + np.log(x),
+        lambda x: np.unique(x, return_inverse=True)[1],
+    ],
+)
+def test_centring_inside_the_model_is_caught(recode):
     @dataclass
     class Centred(credo.Model):
         x: np.ndarray
 
         def call(self):
             slope = numpyro.sample("b", dist.Normal(credo.hyper("m")))
-            numpyro.sample("y", dist.Normal(slope * (self.x - self.x.mean())))
+            numpyro.sample("y", dist.Normal(slope * recode(self.x)))
 
-    with pytest.raises(credo.InputError, match="'x' makes no difference"):
+    with pytest.raises(credo.InputError, match="one row of 'x' means something else"):
         credo.elicit(Centred(X), [Quantiles("y", 0.5, 3, at={"x": 2.5})])
 
 
@@ -216,3 +226,23 @@ def test_many_scenarios_keep_their_own_data(method):
     judgements = [Moments("mu", 5 + 2 * x, np.hypot(1, x), at={"x": x}) for x in np.arange(-3.0, 4)]
     learned = credo.elicit(TOY.with_priors({"sigma2": 7}), judgements, method=method, seed=0)
     np.testing.assert_allclose(learned.feedback.implied, learned.feedback.said, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        [60, "b"],
+        {"arm": "b", "age": 60},
+        pd.DataFrame({"arm": pd.Categorical(["b"], ["a", "b"]), "age": [60]}),
+    ],
+)
+def test_at_takes_a_row_of_a_table_and_allows_thresholds(row):
+    def model(table):
+        old, arm = table.iloc[:, 0].to_numpy() >= 55, table.arm.cat.codes.to_numpy()
+        numpyro.sample("y", dist.Normal(credo.hyper("m") * (old + 10 * arm)))
+
+    table = pd.DataFrame({"age": [40.0, 50, 60], "arm": pd.Categorical(["a", "b", "a"])})
+    wrapped, question = credo.Model.from_function(model, table), Moments("y", at={"table": row})
+    assert credo.oracle(wrapped, [question], {"m": 2}, seed=0)[0].mean == pytest.approx(
+        22, abs=0.01
+    )

@@ -283,3 +283,11 @@ def test_init_is_never_used_as_a_value(use):
 def test_with_priors_refuses_bad_values(learned, message):
     with pytest.raises(credo.InputError, match=message):
         TOY.with_priors(learned)
+
+
+def test_log_prob_refuses_observations_outside_the_support():
+    def coin(y):
+        numpyro.sample("y", dist.Bernoulli(numpyro.sample("p", dist.Beta(2, 2))), obs=y)
+
+    with pytest.raises(credo.InputError, match=r"'y'.*cannot produce.*index \[1\]"):
+        wrap(coin, np.array([1, 2, 1])).log_prob({"p": 0.5})

@@ -108,3 +108,26 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_log_prob_stays_float64_inside_float32_transformations():
+    def coin(heads):
+        p, k = numpyro.sample("p", dist.Beta(2, 2)), numpyro.sample("k", dist.Poisson(3))
+        numpyro.sample("heads", dist.Binomial(10**8 + k, p), obs=heads)
+
+    heads, tails = 25_000_003, 74_999_999
+    model = credo.Model.from_function(coin, heads)
+
+    def density(p):
+        return model.log_prob({"p": p, "k": 2})
+
+    expected = stats.beta(2, 2).logpdf(0.25) + stats.poisson(3).logpmf(2)
+    expected += stats.binom(heads + tails, 0.25).logpmf(heads)
+    np.testing.assert_allclose(jax.jit(jax.vmap(density))(jnp.full(2, 0.25)), expected, rtol=1e-6)
+    slope = (heads + 1) / 0.25 - (tails + 1) / 0.75
+    assert jax.grad(jax.jit(density))(0.25) == pytest.approx(slope, rel=1e-6)
+    assert jax.jit(jax.vmap(jax.grad(density)))(jnp.full(2, 0.25))[1] == pytest.approx(
+        slope, rel=1e-6
+    )
+    bend = -(heads + 1) / 0.25**2 - (tails + 1) / 0.75**2
+    assert jax.hessian(density)(0.25) == pytest.approx(bend, rel=1e-6)

@@ -137,3 +137,22 @@ def test_a_target_may_read_a_whole_observed_site():
     model = wrap(regress, np.arange(100.0), np.full(100, 2.0))
     learned = credo.elicit(model, on(lambda y: y.mean()), seed=0)
     assert learned.hyperparameters["m"] == pytest.approx(0.5, abs=0.01)
+
+
+def grouped(group, exposure):
+    a = numpyro.sample("a", dist.Normal(hyper("m", shape=3)))
+    numpyro.sample("y", dist.Normal(a[group] * exposure))
+
+
+@pytest.mark.parametrize(
+    ("groups", "judgements", "message"),
+    [
+        ([1, 2, 3], on("y[0]"), r"index 3 is out of range.*length 3.*test_refusals.py"),
+        ([0, 1, 2], on("y", at={"group": 3, "exposure": 1}), "index 3 is out of range"),
+        ([0, 1, 2], on(lambda a: a[-4]), "index -4 is out of range"),
+        ([0, 1, 2], on("y", at={"group": 2}), "'exposure' still has 3 rows"),
+    ],
+)
+def test_indices_and_rows_are_checked(groups, judgements, message):
+    with pytest.raises(credo.InputError, match=message):
+        credo.elicit(wrap(grouped, np.array(groups), np.ones(3)), judgements)

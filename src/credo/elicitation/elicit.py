@@ -91,8 +91,7 @@ def dry_run(
         observed=observed_sites(study.found),
         hyperparameters=study.hypers,
         unjudged=[name for name in study.hypers if name not in study.coordinates.shapes],
-        sites={name: site.shape for name, site in study.found.sites.items()}
-        | study.found.deterministic,
+        sites=study.found.shapes,
         judgements=study.judgements,
         target_shapes=[shapes[numbers[0]] for numbers in study.scenarios.quantities],
         statements=len(study.claims),

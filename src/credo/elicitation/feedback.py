@@ -10,10 +10,20 @@ import pandas as pd
 from credo.elicitation.forward import FixedNoise
 from credo.elicitation.least_squares.misfit import Misfit, tail_weight
 from credo.elicitation.study import Study
-from credo.judgements.statements import Claim, Limit, Mass, Quantile
+from credo.judgements.statements import (
+    Claim,
+    Deviation,
+    Limit,
+    Mass,
+    Mean,
+    Pearson,
+    Quantile,
+    Statement,
+)
 from credo.runtime.seeds import stream
 
 _SETS, _MOST_DRAWS_A_SET = 8, 2**13
+_RAREST = 0.00009
 _MET, _FAR, _SHARE_PAST_A_LIMIT = 0.04, 0.1, 0.001
 
 
@@ -99,6 +109,10 @@ class Feedback:
                     f"{share:.3%} of the draws of {label} are NaN or infinite under the learned "
                     "prior. Guard the model against overflow and against values out of range."
                 )
+        for claim in self.study.claims:
+            if reason := _beyond_simulation(claim.statement, self.draws[claim.columns[0]]):
+                label = self.study.labels[claim.origin]
+                doubts.append(f"The {claim.statement.label} of {label} is unreliable: {reason}.")
         severities = np.nan_to_num(self.severities, nan=np.inf) * (self._weights > 0)
         if severities.max() > _FAR:
             worst = self.table.iloc[severities.argmax()]
@@ -108,6 +122,16 @@ class Feedback:
                 f"implied to be {worst.implied:.6g}. See .unmet."
             )
         return doubts
+
+
+def _beyond_simulation(said: Statement, draws: np.ndarray) -> str | None:
+    if isinstance(said, Mass | Quantile) and 0 < min(said.prob, 1 - said.prob) < _RAREST:
+        return "events rarer than 1 in 10,000 are too seldom simulated. State a commoner one"
+    if isinstance(said, Mean | Deviation | Pearson):
+        terms = np.abs(draws - np.median(draws[0])) ** (1 if isinstance(said, Mean) else 2)
+        if terms.max() > (0.03 if isinstance(said, Mean) else 0.15) * terms.sum():
+            return "the tails are so heavy that single draws decide it. State quantiles instead"
+    return None
 
 
 def _gap(claim: Claim, draws: np.ndarray) -> float:

@@ -1,9 +1,10 @@
-"""Ask about a few rows of a large data set without simulating all the others.
+"""Whether a row of the data means the same on its own as among the others.
 
-The data is cut down to the rows asked about. That is only right if no row depends on another, so
-the cut model is first checked against the whole one.
+Where it does, questions about a few rows of a large data set need not simulate the rest. Where it
+does not, a question asked at one row would be answered wrongly.
 """
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,13 +19,14 @@ from credo.models.model import Model, derived_names, inputs_of, source_of
 from credo.models.survey import Survey
 from credo.simulation.noise import NOISE_WIDTH
 from credo.simulation.simulator import Simulator
+from credo.text import listing
 
 _FEW_ROWS = 32
 
 
 def on_fewer_rows(model: Model, found: Survey, judgements: list[Judgement]) -> list[Judgement]:
     """Return equivalent judgements, which use `at` where that saves work."""
-    shapes = {name: site.shape for name, site in found.sites.items()} | found.deterministic
+    shapes = found.shapes
     elements = {
         index: parts
         for index, judgement in enumerate(judgements)
@@ -34,31 +36,60 @@ def on_fewer_rows(model: Model, found: Survey, judgements: list[Judgement]) -> l
     lengths = {shapes[site][0] for site, _ in asked}
     if len(lengths) != 1:
         return judgements
-    length, derived = lengths.pop(), derived_names(model)
+    length = lengths.pop()
     rows = sorted({0, 1, *(index[0] % length for _, index in asked)})
-    at = {
-        name: value.iloc[rows]
-        if isinstance(value, pd.Series | pd.DataFrame)
-        else value[np.array(rows)]
-        for name, value in inputs_of(model).items()
-        if getattr(value, "shape", ())[:1] == (length,) and name not in derived
-    }
+    at = _cut(model, length, rows)
 
     def moved(judgement: Judgement, parts: list[Any]) -> Judgement:
         names = [f"{site}{[rows.index(index[0] % length), *index[1:]]}" for site, index in parts]
         fields: dict[str, Any] = dict(zip(("target", "other"), names, strict=False))
         return replace(judgement, at=at, name=judgement.label, **fields)
 
+    sites = {site for site, _ in asked}
     try:
-        if (
-            at
-            and len(rows) < length / 2
-            and _agree(model, found, at, rows, sorted({s for s, _ in asked}))
-        ):
+        if at and len(rows) < length / 2 and _agree(model, found, length, [rows], sites, 1e-11):
             return [moved(j, elements[i]) if i in elements else j for i, j in enumerate(judgements)]
     except InputError:
-        pass  # the model needs all of its rows, or has a fault that the whole run will name
+        pass  # data that `at` does not take
     return judgements
+
+
+def refuse_rows_that_depend(
+    model: Model, found: Survey, at: Mapping[str, Any], sites: Collection[str]
+) -> None:
+    """Catch centring, scaling or recoding inside the model, before it is asked at one row."""
+    before, after = inputs_of(model), inputs_of(model.with_data(**at))
+    shrunk = [name for name in at if _length(before.get(name)) > 1 == _length(after.get(name))]
+    if not shrunk:
+        return
+    length = _length(before[shrunk[0]])
+    sites = [name for name in sites if found.shapes.get(name, ())[:1] == (length,)]
+    if sites and _agree(model, found, length, [[0], [length - 1]], sites, 1e-3) is False:
+        raise InputError(
+            f"one row of {listing(map(repr, shrunk))} means something else to the model on its own "
+            "than among the others. Centre, scale and recode data outside the model; or, if rows "
+            "depend on each other, ask about an element such as 'y[2]'."
+        )
+
+
+def longer_data(model: Model, at: Mapping[str, Any], length: int) -> list[str]:
+    """The data that `at` leaves with `length` rows."""
+    return [name for name in _cut(model, length, [0]) if name not in at]
+
+
+def _length(value: Any) -> int:
+    return (*getattr(value, "shape", ()), 0)[0]
+
+
+def _cut(model: Model, length: int, rows: list[int]) -> dict[str, Any]:
+    derived = derived_names(model)
+    return {
+        name: value.iloc[rows]
+        if isinstance(value, pd.Series | pd.DataFrame)
+        else value[np.array(rows)]
+        for name, value in inputs_of(model).items()
+        if _length(value) == length and name not in derived
+    }
 
 
 def _element(target: Target, shapes: dict[str, tuple[int, ...]]) -> Any:
@@ -68,43 +99,67 @@ def _element(target: Target, shapes: dict[str, tuple[int, ...]]) -> Any:
 
 
 def _agree(
-    model: Model, found: Survey, at: dict[str, Any], rows: list[int], sites: list[str]
-) -> bool:
-    """Whether, given the same parameters, the rows have the same distributions in both."""
-    whole, cut = (Simulator(source_of(m), found) for m in (model, model.with_data(**at)))
-    sampled = [name for name in sites if name in found.sites]
-    if any(found.sites[name].couples_rows for name in sampled):
-        return False
-    shapes = [simulator.program.outputs["values"] for simulator in (whole, cut)]
-    if any(
-        shapes[1][name].aval.shape != (len(rows), *shapes[0][name].aval.shape[1:]) for name in sites
-    ):
-        return False
+    model: Model,
+    found: Survey,
+    length: int,
+    cuts: list[list[int]],
+    sites: Collection[str],
+    rtol: float,
+) -> bool | None:
+    """Whether the rows of each cut keep their distributions, given the same parameters.
+
+    None if that cannot be told, as when the rows have random effects of their own.
+    """
+    sampled = found.sites.keys() & sites
 
     def pick(outputs: Any) -> Any:
-        return [
-            outputs["distributions"][n].leaves if n in sampled else outputs["values"][n]
-            for n in sites
-        ]
+        values, distributions = outputs["values"], outputs["distributions"]
+        return [distributions[n].leaves if n in sampled else values[n] for n in sorted(sites)]
 
-    runs = [simulator.program.select(pick).compiled() for simulator in (whole, cut)]
-    random = np.random.default_rng(0)
-    for _ in range(3):
-        hypers = {
-            name: _inside(hyper.lower, hyper.upper, random) for name, hyper in found.hypers.items()
-        }
+    try:
+        whole = Simulator(source_of(model), found)
+        parts = [
+            Simulator(source_of(model.with_data(**_cut(model, length, r))), found) for r in cuts
+        ]
+    except InputError:
+        return None
+    before, after = (simulator.program.outputs["values"] for simulator in (whole, parts[0]))
+    parents = whole.graph.ancestors(pick(whole.program.outputs)).sites
+    if (
+        any(found.sites[name].couples_rows for name in sampled)
+        or any(
+            name not in after or after[name].aval.shape != before[name].aval.shape
+            for name in parents
+        )
+        or any(name not in after or after[name].aval.shape[:1] != (len(cuts[0]),) for name in sites)
+    ):
+        return None
+
+    run, *runs = (simulator.program.select(pick).compiled() for simulator in (whole, *parts))
+    random, verdict = np.random.default_rng(0), None
+    # The smaller values keep large covariates from overflowing or saturating.
+    for size in (1.0, 1e-3, 1e-7):
+        hypers = {name: _inside(h.lower, h.upper, size, random) for name, h in found.hypers.items()}
         noise = (
             random.uniform(0.1, 0.9, NOISE_WIDTH),
             random.integers(2**32, size=2, dtype=np.uint32),
         )
-        for full, part in zip(*(jax.tree.leaves(run(hypers, *noise)) for run in runs), strict=True):
-            full, part = np.asarray(full), np.asarray(part)
-            full = full if full.shape == part.shape else full[rows]
-            if not (np.isfinite(full).all() and np.allclose(full, part, rtol=1e-11, atol=0)):
-                return False
-    return True
+        fulls = jax.device_get(jax.tree.leaves(run(hypers, *noise)))
+        if not all(np.isfinite(full).all() for full in fulls):
+            continue
+        for rows, part in zip(cuts, runs, strict=True):
+            for full, own in zip(fulls, jax.tree.leaves(part(hypers, *noise)), strict=True):
+                full = full[rows] if full.shape != own.shape and _length(full) == length else full
+                if full.shape != own.shape:
+                    return None
+                if not np.allclose(full, own, rtol=rtol, atol=0):
+                    return False
+        verdict = True
+    return verdict
 
 
-def _inside(lower: np.ndarray, upper: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    low = np.where(np.isfinite(lower), lower, np.minimum(upper - 1, 0))
-    return low + random.uniform(0.1, 0.9, low.shape) * np.minimum(upper - low, 1)
+def _inside(
+    lower: np.ndarray, upper: np.ndarray, size: float, random: np.random.Generator
+) -> np.ndarray:
+    low = np.where(np.isfinite(lower), lower, np.minimum(upper - size, 0))
+    return low + random.uniform(0.1, 0.9, low.shape) * np.minimum(upper - low, size)

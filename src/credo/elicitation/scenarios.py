@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from credo.elicitation.rows import on_fewer_rows
+from credo.elicitation.rows import longer_data, on_fewer_rows, refuse_rows_that_depend
 from credo.errors import InputError
 from credo.judgements import targets
 from credo.judgements.base import Judgement
 from credo.models.hypers import HyperMixture
-from credo.models.model import Model, inputs_of, source_of
+from credo.models.indices import refuse_bad_indices
+from credo.models.model import Model, source_of
 from credo.models.survey import Survey
 from credo.runtime.programs import describe
 from credo.simulation.simulator import Sampler, Simulator
+from credo.text import listing
 
 _MOST_ELEMENTS = 1000
 
@@ -66,9 +68,14 @@ class Scenarios:
             at = group[0].at if group else None
             try:
                 scenario = Scenario(_simulator(model, found, at, asked, truth), list(asked))
-                if at and frozenset(at) not in checked:
-                    checked.add(frozenset(at))
-                    _refuse_idle(model, scenario.simulator, at, truth)
+                read = {
+                    name
+                    for target in asked.values()
+                    for name in targets.reads(target, found.shapes)
+                }
+                if at and (pattern := (frozenset(at), frozenset(read))) not in checked:
+                    checked.add(pattern)
+                    refuse_rows_that_depend(model, found, at, read)
             except InputError as error:
                 if at is None:
                     raise
@@ -83,7 +90,7 @@ class Scenarios:
         ]
         for judgement, own in zip(judgements, self.quantities, strict=True):
             for number, target in zip(own, judgement.targets, strict=True):
-                _check_shape(judgement, targets.label(target), self.shapes[number])
+                _check_shape(model, judgement, targets.label(target), self.shapes[number])
 
     def draw(
         self, priors: HyperMixture, size: int, random: Callable[[], np.random.Generator]
@@ -118,34 +125,19 @@ def _simulator(
         for number, target in asked.items()
     }
     read_whole = {name for target in asked.values() for name in targets.reads(target, found.sites)}
-    return Simulator(source, found, quantities, truth, read_whole)
+    simulator = Simulator(source, found, quantities, truth, read_whole)
+    refuse_bad_indices(simulator.program)
+    return simulator
 
 
-def _refuse_idle(
-    model: Model, simulator: Simulator, at: Mapping[str, Any], truth: Mapping[str, Any] | None
-) -> None:
-    """Catch a covariate that is centred inside the model, which makes every single value zero."""
-    known = inputs_of(model)
-    for name, value in at.items():
-        array = np.asarray(value)
-        is_real = np.asarray(known.get(name)).dtype.kind == "f" or array.dtype.kind == "f"
-        if array.size != 1 or array.dtype.kind not in "iuf" or not is_real:
-            continue
-        try:
-            moved = _simulator(model, simulator.found, {**at, name: array + 0.37}, {}, truth)
-        except InputError:
-            continue
-        one, other = (
-            s.program.select(lambda outputs: outputs["values"]) for s in (simulator, moved)
+def _check_shape(model: Model, judgement: Judgement, target: str, shape: tuple[int, ...]) -> None:
+    longer = longer_data(model, judgement.at, shape[0]) if judgement.at and shape else []
+    if longer and not judgement.takes_arrays:
+        raise InputError(
+            f"{judgement.title} is about one number, and {target} has shape {shape}, as "
+            f"{listing(map(repr, longer))} still has {shape[0]} rows. Give one row of that in `at` "
+            "too, or name an element, as in 'y[0]'."
         )
-        if one.same_as(other):
-            raise InputError(
-                f"the value of {name!r} makes no difference to the model. If the model centres or "
-                f"scales {name!r}, do that outside it: one value centred on itself is zero."
-            )
-
-
-def _check_shape(judgement: Judgement, target: str, shape: tuple[int, ...]) -> None:
     if shape and not judgement.takes_arrays:
         raise InputError(
             f"{judgement.title} is about one number, and {target} has shape {shape}. Name an "

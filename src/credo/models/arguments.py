@@ -52,5 +52,33 @@ def as_data(value: Any) -> Any:
     return np.array(value) if is_numbers and any(isinstance(v, float) for v in value) else value
 
 
-def is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray | jax.Array | pd.Series)
+def like(old: Any, new: Any) -> Any:
+    """Read new data as the array or table that it replaces: a single value is one row."""
+    is_plain = isinstance(new, int | float | str | list | tuple | np.generic | np.ndarray)
+    if isinstance(old, pd.DataFrame) and (is_plain or isinstance(new, dict | pd.DataFrame)):
+        return _like_table(old, new)
+    if isinstance(old, pd.Series) and is_plain and not np.ma.isMaskedArray(new):
+        is_coded = isinstance(old.dtype, pd.CategoricalDtype)
+        if is_coded and (unknown := set(np.ravel(new).tolist()) - set(old.cat.categories)):
+            raise InputError(f"{unknown.pop()!r} is not a level of {list(old.cat.categories)}.")
+        return pd.Series(
+            like(old.to_numpy(), new), dtype=old.dtype if is_coded else None, name=old.name
+        )
+    if not is_plain or not isinstance(old, np.ndarray | jax.Array | pd.Series):
+        return new
+    array = np.asanyarray(new)
+    if array.dtype.kind in "iu" and old.dtype.kind == "f":
+        array = array.astype(float)
+    return array[(None,) * (old.ndim - array.ndim)] if array.ndim < old.ndim else array
+
+
+def _like_table(old: pd.DataFrame, new: Any) -> pd.DataFrame:
+    if isinstance(new, pd.DataFrame):
+        return new[old.columns] if set(new.columns) == set(old.columns) else new
+    if not isinstance(new, dict):
+        rows = np.atleast_2d(np.asarray(new, object))
+        if rows.shape[1] != old.shape[1]:
+            raise InputError(f"A row needs a value for each of {list(old.columns)}; found {new!r}.")
+        new = dict(zip(old.columns, rows.T.tolist(), strict=True))
+    columns = {n: like(old[n], v) if n in old else np.atleast_1d(v) for n, v in new.items()}
+    return _like_table(old, pd.DataFrame(columns))

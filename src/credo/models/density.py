@@ -1,5 +1,7 @@
 """Log densities at named values."""
 
+import contextlib
+import functools
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -8,13 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from numpyro import handlers
+from numpyro.distributions.constraints import is_dependent
 from numpyro.primitives import Messenger
 
 from credo.errors import InputError
 from credo.models.hypers import HyperMixture, lookup
-from credo.models.source import Message, Source
-from credo.models.survey import Survey, stand_in
+from credo.models.source import Message, Source, is_factor
+from credo.models.survey import Survey, masks_of, stand_in
 from credo.runtime.programs import Code, Program, executable
+from credo.runtime.sealed import call_sealed
 from credo.text import choices, listing
 
 
@@ -38,13 +42,20 @@ def log_density(
     types = {name: np.int64 if found.sites[name].is_discrete else np.float64 for name in needed}
     example = {name: jax.ShapeDtypeStruct(shape, types[name]) for name, shape in needed.items()}
     program = Program.trace(total, priors.heaviest, example, 1.0)
-    with jax.enable_x64(True):
+    data = program.constants, priors.components, np.log(priors.weights)
+    is_wide = jax.config.read("jax_enable_x64")
+    if not is_wide and any(isinstance(values[name], jax.core.Tracer) for name in needed):
+        point = {
+            n: jnp.asarray(_own(values[n]), jax.dtypes.canonicalize_dtype(types[n])) for n in needed
+        }
+        sealed = functools.partial(call_sealed, _mixed, (program.code, 0), data)
+        for _ in batch:
+            sealed = jax.vmap(sealed)
+        return sealed(point)
+    with contextlib.nullcontext() if is_wide else jax.core.eval_context(), jax.enable_x64(True):
         point = {name: jnp.asarray(_own(values[name]), types[name]) for name in needed}
-    run = executable(_mixed, program.code, len(batch))
-    density = run(program.constants, priors.components, np.log(priors.weights), point)
-    if isinstance(density, jax.core.Tracer):
-        return density.astype(float)  # the caller's own computation goes on in its own precision
-    return density if jax.config.read("jax_enable_x64") else np.asarray(density)[()]
+        density = executable(_mixed, program.code, len(batch))(data, point)
+    return density if is_wide else np.asarray(density)[()]
 
 
 def _own(value: Any) -> Any:
@@ -52,12 +63,13 @@ def _own(value: Any) -> Any:
 
 
 def _mixed(code: Code, batch_axes: int) -> Callable[..., Any]:
-    def density(constants: Any, components: Any, log_weights: Any, point: Any) -> Any:
+    def density(data: Any, point: Any) -> Any:
+        constants, components, log_weights = data
         parts = [code(constants, hypers, point, 1.0) for hypers in components]
         return parts[0] if len(parts) == 1 else jax.nn.logsumexp(jnp.stack(parts) + log_weights)
 
     for _ in range(batch_axes):
-        density = jax.vmap(density, (None, None, None, 0))
+        density = jax.vmap(density, (None, 0))
     return density
 
 
@@ -65,11 +77,29 @@ def _sum_terms(trace: Mapping[str, Message], counts: Callable[[Message], bool]) 
     total, impossible = jnp.zeros(()), jnp.array(False)
     for site in trace.values():
         if site["type"] == "sample" and counts(site):
+            _refuse_impossible(site)
             scale = 1.0 if site["scale"] is None else site["scale"]
-            term = jnp.sum(scale * site["fn"].log_prob(site["value"]))
+            term = jnp.sum(scale * site["fn"].log_prob(jnp.asarray(site["value"])))
             total, impossible = total + term, impossible | (term == -jnp.inf)
     # A value outside its support makes later terms NaN, and the density is still zero.
     return jnp.where(impossible, -jnp.inf, total)
+
+
+def _refuse_impossible(site: Message) -> None:
+    """Check plain data against a support that does not depend on parameters."""
+    value, support = site["value"], site["fn"].support
+    if not isinstance(value, np.ndarray) or masks_of(site["fn"]) or is_factor(site):
+        return
+    if any(isinstance(bound, jax.core.Tracer) for bound in jax.tree.leaves(support)):
+        return
+    with jax.ensure_compile_time_eval():
+        is_inside = True if is_dependent(support) else np.asarray(support(np.array(value)))
+    if site["is_observed"] and not np.all(is_inside):
+        raise InputError(
+            f"Site {site['name']!r} is observed with values that its distribution cannot produce, "
+            f"the first at index {np.argwhere(np.logical_not(is_inside))[0].tolist()}. Its support "
+            f"is {support}."
+        )
 
 
 def _batch_shape(

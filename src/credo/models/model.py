@@ -12,7 +12,7 @@ import numpy as np
 from numpyro import handlers
 
 from credo.errors import InputError
-from credo.models.arguments import as_data, call_by_name, defaults, is_array, name_arguments
+from credo.models.arguments import as_data, call_by_name, defaults, like, name_arguments
 from credo.models.blame import blame
 from credo.models.density import as_numpyro, log_density
 from credo.models.hypers import HyperMixture, lookup
@@ -91,7 +91,7 @@ class Model(metaclass=_Recording):
         """Return a copy with other data. Setting a site's name to None unobserves it."""
         known = inputs_of(self)
         sites = {name: value for name, value in data.items() if name not in known}
-        changes = {name: _like(known[name], data[name]) for name in data if name in known}
+        changes = {name: like(known[name], data[name]) for name in data if name in known}
         model = self._rebuilt(changes)
         observations = {**self._credo.observations, **sites}
         model = model._updated(observations=observations, priors=self._credo.priors)
@@ -258,15 +258,3 @@ def _attributes(model: Model) -> dict[str, Any]:
 def _unchanged(value: Any, built: Any) -> bool:
     # Pickling keeps the identity of everything but plain numbers.
     return value is built or (type(value) is type(built) in (int, float) and value == built)
-
-
-def _like(old: Any, new: Any) -> Any:
-    """Read a number or a list as the array that it replaces would be: 2.5 is one row."""
-    if not is_array(old) or not isinstance(
-        new, int | float | list | tuple | np.generic | np.ndarray
-    ):
-        return new
-    array = np.asanyarray(new)
-    if array.dtype.kind in "iu" and np.asarray(old).dtype.kind == "f":
-        array = array.astype(float)
-    return array[(None,) * (old.ndim - array.ndim)] if array.ndim < old.ndim else array

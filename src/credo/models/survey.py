@@ -12,6 +12,7 @@ from numpyro.distributions import Distribution, MaskedDistribution
 
 from credo.errors import InputError
 from credo.models.hypers import Hyper
+from credo.models.indices import refuse_bad_indices
 from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch, unwrapped
 from credo.runtime.programs import Program
 from credo.text import listing
@@ -43,6 +44,11 @@ class Survey:
     observed: dict[str, Any]
 
     @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the sample sites and the deterministic ones."""
+        return {name: site.shape for name, site in self.sites.items()} | self.deterministic
+
+    @property
     def unobserved(self) -> dict[str, tuple[int, ...]]:
         return {name: site.shape for name, site in self.sites.items() if not site.is_observed}
 
@@ -54,6 +60,7 @@ def survey(source: Source) -> Survey:
         for name, site in found.sites.items()
         if site.is_observed
     }
+    refuse_bad_indices(program)
     _refuse_missing_inputs(program)
     _refuse_nan_inputs(source, program)
     return replace(found, observed=observed)
@@ -99,7 +106,7 @@ def outline(source: Source) -> tuple[Survey, Program]:
                 found.sites[name] = _describe(site)
                 if site["is_observed"]:
                     outputs["values"].setdefault(name, site["value"])
-                    outputs["masks"][name] = _masks(site["fn"])
+                    outputs["masks"][name] = masks_of(site["fn"])
         return outputs
 
     return found, Program.trace(run, 1.0, 1.0)
@@ -132,7 +139,7 @@ def _check_shape(site: Message) -> None:
         raise shape_mismatch(site)
 
 
-def _masks(distribution: Distribution) -> list[Any]:
+def masks_of(distribution: Distribution) -> list[Any]:
     masks = []
     while distribution is not unwrapped(distribution):
         if isinstance(distribution, MaskedDistribution):

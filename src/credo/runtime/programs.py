@@ -62,6 +62,10 @@ class Program:
         with jax.enable_x64(True):
             return self.code(self.constants, *arguments)
 
+    def of_data(self) -> Any:
+        """Evaluate a selected program that reads none of its arguments."""
+        return self(jax.tree.map(lambda v: np.zeros(v.aval.shape, v.aval.dtype), self.inputs))
+
     def compiled(self) -> Callable[..., Any]:
         """Return a fast function of the arguments, compiled unless an equal one has been."""
         return functools.partial(executable(_itself, self.code), self.constants)

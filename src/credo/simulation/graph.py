@@ -43,6 +43,8 @@ class Graph:
             is_imputed = name.removesuffix("_unobserved") + "_observed" in found.observed
             if is_declared or is_imputed or (looks_final and (unclaimed or name in returned)):
                 graph.outcomes.add(name)
+        # NumPyro's obs_mask joins the two halves of an outcome in a deterministic site.
+        graph.outcomes.update(n for n in found.deterministic if f"{n}_observed" in found.observed)
         return graph
 
     def is_leaf(self, name: str) -> bool:

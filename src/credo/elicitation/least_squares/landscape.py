@@ -113,7 +113,8 @@ class Landscape:
         steps, entropy, moves, scatters, changes, growth = (
             np.array(part).T for part in zip(*probes, strict=True)
         )
-        jacobians = np.where(np.isfinite(differences), differences, 0) / (2 * steps)
+        jacobians = differences / (2 * steps)
+        jacobians[~(np.abs(jacobians) < 1e100)] = 0
         noise = (jacobians[0] - jacobians[-1]) / 2
         units = np.where(self.outward, 1.0, self._steps / _EFFECT)
         metric = np.linalg.qr(changes / len(changes) ** 0.5, mode="r")
@@ -126,7 +127,7 @@ class Landscape:
 
     def _probe(self, point: Point, frame: Frame, index: int, pair: np.ndarray) -> _Probe:
         """Step one coordinate both ways, leaving the draws in `pair`, until the step is right."""
-        longest = _LONGEST_BOUNDED_STEP if self.outward[index] else np.inf
+        longest = _LONGEST_BOUNDED_STEP if self.outward[index] else 1e50
         along, spread = np.arange(len(point.free)) == index, frame.spread
         for attempt in range(8):
             step = self._steps[index]
