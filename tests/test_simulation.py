@@ -142,3 +142,23 @@ def test_an_improper_prior_is_refused_only_where_it_is_needed():
     assert learned.hyperparameters["m"] == pytest.approx(4, abs=0.01)
     with pytest.raises(credo.InputError, match="'flat'"):
         credo.elicit(wrapped, [credo.Moments("sum", 4)])
+
+
+@pytest.mark.parametrize(
+    ("family", "written"),
+    [
+        (lambda: dist.BetaProportion(0.25, 8), "BetaProportion(mean=0.25, concentration=8)"),
+        (
+            lambda: dist.TruncatedNormal(1, 2, low=0),
+            "TruncatedDistribution(Normal(loc=1, scale=2), low=0)",
+        ),
+        (
+            lambda: dist.TransformedDistribution(
+                dist.Exponential(2), dist.transforms.ExpTransform()
+            ),
+            "TransformedDistribution(Exponential(rate=2), ExpTransform)",
+        ),
+    ],
+)
+def test_priors_print_every_argument(family, written):
+    assert credo.Prior(single(family)).describe() == [f"x ~ {written}"]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -150,11 +151,21 @@ class Prior:
 
 def _written(distribution: Any) -> str:
     distribution = unwrapped(distribution)
-    arguments = {name: vars(distribution).get(name) for name in distribution.arg_constraints}
-    arguments = {name: value for name, value in arguments.items() if value is not None}
-    spread = float(np.min(arguments.get("scale", 0.0)))
-    parts = [f"{name}={numbers(value, spread)}" for name, value in arguments.items()]
-    if "base_dist" in inspect.signature(type(distribution)).parameters or not arguments:
-        base = getattr(distribution, "base_dist", None)
-        parts = parts if base is None else [_written(base), *parts]
-    return f"{type(distribution).__name__}({', '.join(parts)})"
+    family = type(distribution)
+    accepted = inspect.signature(family).parameters
+    # Of alternatives, such as a covariance or its Cholesky factor, only the stored one is shown.
+    names = [
+        name
+        for name in distribution.arg_constraints
+        if vars(distribution).get(name) is not None
+        or (name in accepted and accepted[name].default is inspect.Parameter.empty)
+    ]
+    spread = float(np.min(distribution.scale)) if "scale" in names else 0.0
+    parts = [f"{name}={numbers(getattr(distribution, name), spread)}" for name in names]
+    if hasattr(distribution, "base_dist") and ("base_dist" in accepted or not names):
+        parts.insert(0, _written(distribution.base_dist))
+    if "transforms" in accepted:
+        parts += [type(transform).__name__ for transform in distribution.transforms]
+    return (
+        f"{re.sub('^(Left|Right|TwoSided)(?=Truncated)', '', family.__name__)}({', '.join(parts)})"
+    )
