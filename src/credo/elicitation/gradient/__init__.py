@@ -1,1 +1,1 @@
-"""Stochastic gradient descent on fresh draws, the method of elicito."""
+"""Stochastic gradient descent on changing draws, the method of elicito."""

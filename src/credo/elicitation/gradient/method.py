@@ -1,6 +1,6 @@
 """The settings of gradient descent, and its loop."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,12 +26,13 @@ from credo.text import choices
 
 _ENTROPY_WEIGHT = 5e-4
 _LOCATION_STEP = 0.2
+_STEPS_A_STRETCH = 12
 _FAMILIES_THAT_JUMP = ("Mixture", "VonMises", "ZeroInflated", "Hurdle")
 
 
 @dataclass(frozen=True, kw_only=True)
 class GradientDescent(Method):
-    """Stochastic gradient descent on fresh draws. The defaults are those of elicito's tutorial.
+    """Stochastic gradient descent on changing draws. The defaults are those of elicito's tutorial.
 
     Attributes:
         optimizer: Any Optax optimiser; by default Adam at rate 0.1. A step of 1 changes a scale
@@ -150,9 +151,11 @@ class _Stepper:
         units: np.ndarray,
         run: Run,
     ) -> None:
-        self._steps, self._run, self._size = settings.steps, run, settings.batch * settings.samples
-        self._random = run.random("steps")()
+        self._steps, self._run = settings.steps, run
         self._layouts = [block.layout for block in study.forward.blocks]
+        self._noises = self._noise_for_steps(
+            run.random("steps")(), settings.batch * settings.samples
+        )
         optimizer = optax.with_extra_args_support(settings.optimizer or optax.adam(0.1))
         if settings.clip is not None:
             optimizer = optax.chain(optax.clip_by_global_norm(settings.clip), optimizer)
@@ -176,7 +179,7 @@ class _Stepper:
             )
             return *moved, jnp.where(is_usable, parts, jnp.nan)
 
-        noises = self._fresh_noise()
+        noises = next(self._noises)
         order = np.zeros((study.forward.columns, settings.batch, settings.samples), np.int32)
         self._draws = Program.trace(objective.draws, units, noises).compiled()
         begin = Program.trace(lambda free: _strong(optimizer.init(free / units)), units)
@@ -188,20 +191,27 @@ class _Stepper:
         except Exception as error:
             raise blame("Differentiating the model for gradient descent", error) from error
 
-    def _fresh_noise(self) -> list[Any]:
-        # Each batch is a run of Sobol points: noisy quantiles would bias the fit.
-        made = {
-            layout: Noise(layout, self._random, quasi=True).next(self._size)
-            for layout in dict.fromkeys(self._layouts)
-        }
-        return [made[layout] for layout in self._layouts]
+    def _noise_for_steps(self, random: np.random.Generator, size: int) -> Iterator[list[Any]]:
+        """Each batch is a run of Sobol points, since noisy quantiles would bias the fit.
+
+        Making them costs as much as a step, so a few steps share one stretch of the sequence.
+        """
+        while True:
+            made = {
+                layout: Noise(layout, random, quasi=True).next(2 * size)
+                for layout in dict.fromkeys(self._layouts)
+            }
+            for start in random.integers(size, size=_STEPS_A_STRETCH):
+                yield [
+                    tuple(a[start : start + size] for a in made[layout]) for layout in self._layouts
+                ]
 
     def _advance(self, free: Any, state: Any, noises: Any) -> Any:
         order = np.argsort(np.asarray(self._draws(free, noises))).astype(np.int32)
         return self._step(free, state, noises, order)
 
     def screen(self, starts: np.ndarray) -> np.ndarray:
-        noises, losses = self._fresh_noise(), []
+        noises, losses = next(self._noises), []
         for index, start in enumerate(starts):
             self._run.report("starts", index, len(starts))
             losses.append(np.asarray(self._advance(start, self._begin(start), noises)[2]).sum())
@@ -212,7 +222,7 @@ class _Stepper:
         state, path, losses = self._begin(free), [free], []
         for index in range(self._steps):
             self._run.report("descending", index, self._steps)
-            free, state, parts = self._advance(free, state, self._fresh_noise())
+            free, state, parts = self._advance(free, state, next(self._noises))
             path.append(free)
             losses.append(parts)
         return np.array(path), np.array(losses)
