@@ -240,7 +240,8 @@ def _doubt(losses: np.ndarray) -> str | None:
     earlier, last = losses[-2 * span : -span], losses[-span:]
     if len(earlier) < span:
         return f"{len(losses)} steps are too few to show convergence."
+    # Neighbouring steps share noise, so a fall has to stand out from single losses, not their mean.
     fall = np.nanmean(earlier) - np.nanmean(last)
-    if fall > max(0.005, 0.05 * abs(np.nanmean(last)), 3 * np.nanstd(np.diff(last)) / span**0.5):
+    if fall > max(0.005, 0.05 * abs(np.nanmean(last)), 2 * np.nanstd(last)):
         return "The loss was still falling at the last step. Take more steps."
     return None
