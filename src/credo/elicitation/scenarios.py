@@ -66,13 +66,9 @@ class Scenarios:
             for target in (target for judgement in group for target in judgement.targets):
                 asked[numbers.setdefault((key, _target_key(target)), len(numbers))] = target
             at = group[0].at if group else None
+            read = {name for t in asked.values() for name in targets.reads(t, found.shapes)}
             try:
-                scenario = Scenario(_simulator(model, found, at, asked, truth), list(asked))
-                read = {
-                    name
-                    for target in asked.values()
-                    for name in targets.reads(target, found.shapes)
-                }
+                scenario = Scenario(_simulator(model, found, at, asked, read, truth), list(asked))
                 if at and (pattern := (frozenset(at), frozenset(read))) not in checked:
                     checked.add(pattern)
                     refuse_rows_that_depend(model, found, at, read)
@@ -111,6 +107,7 @@ def _simulator(
     found: Survey,
     at: Mapping[str, Any] | None,
     asked: Mapping[int, targets.Target],
+    read: set[str],
     truth: Mapping[str, Any] | None,
 ) -> Simulator:
     source = source_of(model.with_data(**at) if at else model)
@@ -124,8 +121,7 @@ def _simulator(
         number: functools.partial(targets.evaluate, target, data=source.data)
         for number, target in asked.items()
     }
-    read_whole = {name for target in asked.values() for name in targets.reads(target, found.sites)}
-    simulator = Simulator(source, found, quantities, truth, read_whole)
+    simulator = Simulator(source, found, quantities, truth, read)
     refuse_bad_indices(simulator.program)
     return simulator
 

@@ -37,9 +37,8 @@ def isolated[T](value: T, swap: Callable[[Any], Any] = lambda array: array) -> T
     holds no array is returned as it is, and the data itself is not copied. `swap` sees each array
     first, and may return another.
     """
-    return _Isolation(getattr(value, "__module__", None) if callable(value) else None, swap).visit(
-        value
-    )
+    home = getattr(value, "__module__", None) if callable(value) else None
+    return _Isolation(home, swap).visit(value)
 
 
 class _Isolation:

@@ -44,13 +44,8 @@ class Tap:
     def __init__(
         self, site: str, numbers: jax.Array, key: jax.Array, layout: list[Request], most: int
     ) -> None:
-        self._site, self._numbers, self._key, self._layout, self._most = (
-            site,
-            numbers,
-            key,
-            layout,
-            most,
-        )
+        self._site, self._numbers, self._key = site, numbers, key
+        self._layout, self._most = layout, most
         self._keys_taken = 0
 
     def take(self, kind: Kind, shape: tuple[int, ...]) -> jax.Array:

@@ -87,21 +87,15 @@ class Search:
             least = _LEAST_WITH_TIES if spectrum.has_ties else _LEAST_IMPRECISION
             is_enough = stage.size == most or (not draws and self._has_enough_draws(end, spectrum))
             if is_enough and stage.least_imprecision <= max(least, self._error(end.loss) / 2):
-                if tightenings == _MOST_TIGHTENINGS or not self._landscape.misfit.tighten(
-                    end.residuals
-                ):
+                misfit = self._landscape.misfit
+                if tightenings == _MOST_TIGHTENINGS or not misfit.tighten(end.residuals):
                     return end
                 tightenings += 1
-            size = (
-                stage.size
-                if is_enough
-                else min(stage.size * (8 if stage.size < 2**16 else 4), most)
-            )
-            slopes = end.slopes
+            more = min(stage.size * (8 if stage.size < 2**16 else 4), most)
+            size, slopes = stage.size if is_enough else more, end.slopes
             stage = replace(stage, size=size, least_imprecision=least, tolerance=0.01)
-            if (
-                spectrum.has_ties
-            ):  # the entropy is flat, so its peak takes exact slopes and patience
+            if spectrum.has_ties:
+                # The entropy is flat, so its peak takes exact slopes and patience.
                 stage = replace(stage, most_for_slopes=2**16, tolerance=0.002)
                 slopes = slopes if is_enough else None
         return None
