@@ -246,3 +246,14 @@ def test_at_takes_a_row_of_a_table_and_allows_thresholds(row):
     assert credo.oracle(wrapped, [question], {"m": 2}, seed=0)[0].mean == pytest.approx(
         22, abs=0.01
     )
+
+
+def test_tables_with_equal_numbers_under_other_columns_are_different_scenarios():
+    def model(table):
+        numpyro.deterministic("y", credo.hyper("m") * table.age.to_numpy())
+
+    wrapped = credo.Model.from_function(model, pd.DataFrame({"age": [1.0, 2], "dose": [3.0, 4]}))
+    rows = [pd.DataFrame([[40.0, 1.0]], columns=c) for c in (["age", "dose"], ["dose", "age"])]
+    questions = [Quantiles("y", 0.5, at={"table": row}) for row in rows]
+    said = credo.oracle(wrapped, questions, {"m": 2}, draws=8, seed=0)
+    assert [judgement.values.item() for judgement in said] == [80, 2]

@@ -150,7 +150,8 @@ def _check_shape(model: Model, judgement: Judgement, target: str, shape: tuple[i
 def _key(at: Mapping[str, Any] | None) -> Hashable:
     def plain(value: Any) -> Hashable:
         array = np.asarray(value)
-        return id(value) if array.dtype.kind == "O" else describe(array)
+        columns = tuple(getattr(value, "columns", ()))
+        return id(value) if array.dtype.kind == "O" else (columns, describe(array))
 
     return tuple((name, plain(value)) for name, value in sorted((at or {}).items()))
 
