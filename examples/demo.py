@@ -8,6 +8,8 @@ from toy_regression import EXPERT, QUESTIONS, Regression, X
 
 import credo
 
+PLOTS = ["averaging", "feedback", "joint", "loss", "marginals", "paths", "predictive", "starts"]
+
 
 def main(folder):
     began = time.perf_counter()
@@ -15,9 +17,9 @@ def main(folder):
     print(f"{learned}\n\nLearned in {time.perf_counter() - began:.2f} s, compiling included.")
 
     folder.mkdir(parents=True, exist_ok=True)
-    for name in credo.plots.__all__:
+    for name in PLOTS:
         getattr(credo.plots, name)(learned).savefig(folder / f"{name}.png")
-    print(f"Saved {len(credo.plots.__all__)} plots in {folder}/")
+    print(f"Saved {len(PLOTS)} plots in {folder}/")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Write a Bayesian model once, and learn its priors from what an expert expects to see."""
+"""Write a Bayesian model once, learn its priors from an expert, and sample its posterior."""
 
 import importlib
 from importlib.metadata import version
 from typing import Any
 
+from credo.compiling import compile
 from credo.elicitation.default import LeastSquares
 from credo.elicitation.elicit import dry_run, elicit
 from credo.elicitation.gradient.losses import L2, EnergyMMD, GaussianMMD
@@ -26,12 +27,16 @@ from credo.judgements.targets import log_r2, r2
 from credo.models.hypers import hyper
 from credo.models.model import Model
 from credo.results.elicitation import Elicitation
+from credo.sampling.methods import HMC, NUTS, Variational
+from credo.sampling.sample import sample
 from credo.simulation.predict import predict
 from credo.simulation.prior import Prior
 
 __version__ = version("credo")
 __all__ = [
+    "HMC",
     "L2",
+    "NUTS",
     "ConvergenceWarning",
     "Correlation",
     "Draws",
@@ -51,7 +56,9 @@ __all__ = [
     "Quantiles",
     "Starts",
     "Statistic",
+    "Variational",
     "answer",
+    "compile",
     "dry_run",
     "elicit",
     "hyper",
@@ -59,6 +66,7 @@ __all__ = [
     "oracle",
     "predict",
     "r2",
+    "sample",
 ]
 
 

@@ -9,7 +9,7 @@ from credo.elicitation.scenarios import Scenarios
 from credo.errors import InputError
 from credo.judgements.base import Judgement, as_judgements
 from credo.models.hypers import HyperMixture
-from credo.models.model import Model, source_of
+from credo.models.model import Model, plain, source_of
 from credo.models.survey import survey
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
@@ -45,7 +45,7 @@ def oracle(
         )
     sites = {name: value for name, value in truth.items() if name in found.sites}
     values = {name: value for name, value in truth.items() if name not in sites}
-    scenarios = Scenarios(model, found, judgements, sites)
+    scenarios = Scenarios(plain(model), found, judgements, sites)
 
     priors = source.priors.overridden_by(HyperMixture((values,)))
     for scenario in scenarios.each:

@@ -16,7 +16,7 @@ from credo.judgements.base import Judgement, as_judgements
 from credo.judgements.statements import Claim
 from credo.judgements.targets import label
 from credo.models.hypers import Hyper, HyperMixture
-from credo.models.model import Model, source_of
+from credo.models.model import Model, plain, source_of
 from credo.models.survey import survey
 from credo.text import element_names, listing, numbered
 
@@ -31,6 +31,7 @@ class Study:
     """
 
     def __init__(self, model: Model, judgements: Judgement | Iterable[Judgement]) -> None:
+        model = plain(model)
         source = source_of(model)
         self.model, self.judgements = model, as_judgements(judgements)
         self.labels = numbered([judgement.label for judgement in self.judgements])

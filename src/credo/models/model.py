@@ -3,6 +3,7 @@
 import abc
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -14,8 +15,8 @@ from numpyro import handlers
 from credo.errors import InputError
 from credo.models.arguments import as_data, call_by_name, defaults, like, name_arguments
 from credo.models.blame import blame
-from credo.models.density import as_numpyro, log_density
 from credo.models.hypers import HyperMixture, lookup
+from credo.models.log_joint import as_numpyro, log_density
 from credo.models.source import Message, Source, is_factor, release
 from credo.models.summary import summarise
 from credo.models.survey import outline, survey
@@ -84,7 +85,7 @@ class Model(metaclass=_Recording):
         """
         source = source_of(self)
         with jax.core.eval_context():
-            found = survey(source)
+            found = survey(source, strict=True)
         return log_density(source, found, values)
 
     def with_data(self, /, **data: Any) -> Self:
@@ -164,6 +165,9 @@ class Model(metaclass=_Recording):
         vars(model)["_credo"] = replace(self._credo, **state)
         return model
 
+    def _plain(self) -> "Model":
+        return self
+
     def _inputs(self) -> dict[str, Any]:
         given = {**defaults(_constructor(self)), **_attributes(self), **self._credo.arguments}
         return given | self._edits()
@@ -190,18 +194,22 @@ class Model(metaclass=_Recording):
         return model
 
     def _source(self) -> Source:
-        def call(isolate: Callable[[Any], Any]) -> Any:
+        def call(isolate: Callable[[Any], Any], method: str = "call") -> Any:
             twin = copy.copy(self)
             for name, value in _attributes(self).items():
                 object.__setattr__(twin, name, as_data(value))
-            return isolate(twin).call()
+            return getattr(isolate(twin), method)()
 
         def observation(name: str) -> Any:
             own = not hasattr(Model, name) and name not in self._credo.observations
             value = getattr(self, name, None) if own else self._credo.observations.get(name)
             return None if callable(value) else value
 
-        return Source(type(self).__name__, call, _attributes(self), observation, self._credo.priors)
+        guide = (
+            functools.partial(call, isolated, "q") if callable(getattr(self, "q", None)) else None
+        )
+        name, priors = type(self).__name__, self._credo.priors
+        return Source(name, call, _attributes(self), observation, priors, guide=guide)
 
 
 class _FunctionModel(Model):
@@ -233,6 +241,12 @@ def source_of(model: Model) -> Source:
             f"{advice or 'Wrap a NumPyro function with credo.Model.from_function'}."
         )
     return model._source()
+
+
+def plain(model: Model) -> Model:
+    """The model itself, or the one inside a compiled model."""
+    source_of(model)
+    return model._plain()
 
 
 def inputs_of(model: Model) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Source:
         call: Runs the user's code on its current data, both passed through the given function.
         data: Attributes or arguments, by name.
         observation: Given a site's name, the value that observes it, or None.
+        guide: Runs the model's `q` method, if it has one.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Source:
     observation: Callable[[str], Any]
     priors: HyperMixture
     isolate: Callable[[Any], Any] = isolated
+    guide: Callable[[], Any] | None = None
 
     def run(self, supplier: Callable[[Hyper], Any]) -> Any:
         """Run once, with observations in force, under whatever handlers are active."""

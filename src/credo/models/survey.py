@@ -1,5 +1,6 @@
 """Find a model's sites and hyperparameters, and check its data, without running any numbers."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,14 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Distribution, MaskedDistribution
+from numpyro.distributions import Distribution, MaskedDistribution, biject_to
+from numpyro.distributions.constraints import is_dependent
 
 from credo.errors import InputError
 from credo.models.hypers import Hyper
 from credo.models.indices import refuse_bad_indices
 from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch, unwrapped
-from credo.runtime.programs import Program
+from credo.runtime.programs import Packed, Program
 from credo.text import listing
+
+_DUMMIES = 1.0, 1.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -25,23 +29,40 @@ class Site:
     Attributes:
         free_shape: The shape that it would have without its observation.
         couples_rows: Whether its first axis runs within one draw of a multivariate family.
+        unconstrained_shape: Of a continuous latent site, if its support has such coordinates.
+        has_parents: Whether its distribution depends on an unobserved site.
+        has_moving_bounds: Whether its support does.
     """
 
-    family: str
+    kind: type
     shape: tuple[int, ...]
     free_shape: tuple[int, ...]
     is_observed: bool
     is_discrete: bool
     couples_rows: bool
+    is_enumerable: bool
+    is_scanned: bool
+    event_dim: int
+    unconstrained_shape: tuple[int, ...] | None
+    has_parents: bool = False
+    has_moving_bounds: bool = False
+
+    @property
+    def family(self) -> str:
+        return self.kind.__name__
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """What a model holds. `plates` has, for each site, the names of its axes that plates give."""
+
     hypers: dict[str, Hyper]
     sites: dict[str, Site]
     deterministic: dict[str, tuple[int, ...]]
     factors: list[str]
     observed: dict[str, Any]
+    plates: dict[str, dict[int, str]]
+    subsampled: list[str]
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -53,33 +74,49 @@ class Survey:
         return {name: site.shape for name, site in self.sites.items() if not site.is_observed}
 
 
-def survey(source: Source) -> Survey:
+def survey(source: Source, *, strict: bool = False) -> Survey:
+    """`strict` is for computing a likelihood: each observation must then be possible."""
     found, program = outline(source)
     observed = {
         name: _observed_value(name, program)
         for name, site in found.sites.items()
         if site.is_observed
     }
-    refuse_bad_indices(program)
+    refuse_bad_indices(program, program.outputs["inputs"])
     _refuse_missing_inputs(program)
     _refuse_nan_inputs(source, program)
-    return replace(found, observed=observed)
+    for name, value in observed.items() if strict else ():
+        _refuse_impossible(name, value, program)
+    latents, outputs = {program.inputs[0]: True}, program.outputs
+
+    def varies(variables: Any) -> bool:
+        return any(program.depends(variable, latents) for variable in jax.tree.leaves(variables))
+
+    sites = {
+        name: replace(
+            site,
+            has_parents=varies(outputs["inputs"][name]),
+            has_moving_bounds=varies(outputs["supports"][name]),
+        )
+        for name, site in found.sites.items()
+    }
+    return replace(found, sites=sites, observed=observed)
 
 
 def outline(source: Source) -> tuple[Survey, Program]:
     """Trace with stand-ins for everything unknown.
 
-    The program maps two dummies, for unknowns and for masked outcomes, to each observed site's
-    `values` and `masks`, and to the arguments of each site's distribution, its `inputs`.
+    The program maps three dummies, for latent sites, masked outcomes and hyperparameters, to each
+    observed site's `values` and `masks`, and to each distribution's `inputs` and `supports`.
     """
-    found = Survey({}, {}, {}, [], {})
+    found = Survey({}, {}, {}, [], {}, {}, [])
 
-    def run(unknown: jax.Array, missing: jax.Array) -> dict[str, Any]:
-        outputs: dict[str, Any] = {"values": {}, "masks": {}, "inputs": {}}
+    def run(unknown: jax.Array, missing: jax.Array, hyper: jax.Array) -> dict[str, Any]:
+        outputs: dict[str, Any] = {"values": {}, "masks": {}, "inputs": {}, "supports": {}}
 
         def declare(declared: Hyper) -> jax.Array:
             found.hypers[declared.name] = found.hypers.get(declared.name, declared).merge(declared)
-            return jnp.broadcast_to(unknown, declared.shape)
+            return jnp.broadcast_to(hyper, declared.shape)
 
         def fill(site: Message) -> Any:
             if site["type"] != "sample":
@@ -96,7 +133,11 @@ def outline(source: Source) -> tuple[Survey, Program]:
             with handlers.substitute(substitute_fn=fill):
                 source.run(declare)
         for name, site in trace.items():
-            if site["type"] == "deterministic":
+            if site["type"] in ("deterministic", "sample"):
+                found.plates[name] = _plates(site)
+            if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
+                found.subsampled.append(name)
+            elif site["type"] == "deterministic":
                 found.deterministic[name] = np.shape(site["value"])
             elif site["type"] == "sample":
                 outputs["inputs"][name] = jax.tree.leaves(unwrapped(site["fn"]))
@@ -104,12 +145,13 @@ def outline(source: Source) -> tuple[Survey, Program]:
                     found.factors.append(name)
                     continue
                 found.sites[name] = _describe(site)
+                outputs["supports"][name] = Packed.of(site["fn"].support)
                 if site["is_observed"]:
                     outputs["values"].setdefault(name, site["value"])
                     outputs["masks"][name] = masks_of(site["fn"])
         return outputs
 
-    return found, Program.trace(run, 1.0, 1.0)
+    return found, Program.trace(run, *_DUMMIES)
 
 
 def stand_in(site: Message, unknown: jax.Array) -> jax.Array:
@@ -124,10 +166,32 @@ def is_discrete(site: Message) -> bool:
 def _describe(site: Message) -> Site:
     family, shape = unwrapped(site["fn"]), np.shape(site["value"])
     couples_rows = len(shape) <= family.event_dim
-    observed = site["is_observed"]
+    unconstrained_shape = None
+    if not site["is_observed"] and not is_discrete(site):
+        with contextlib.suppress(NotImplementedError):
+            unconstrained_shape = tuple(biject_to(site["fn"].support).inverse_shape(shape))
     return Site(
-        type(family).__name__, shape, free_shape(site), observed, is_discrete(site), couples_rows
+        type(family),
+        shape,
+        free_shape(site),
+        site["is_observed"],
+        is_discrete(site),
+        couples_rows,
+        site["fn"].has_enumerate_support,
+        "_scan_current_index" in site["infer"],
+        site["fn"].event_dim,
+        unconstrained_shape,
     )
+
+
+def _plates(site: Message) -> dict[int, str]:
+    shape = np.shape(site["value"])
+    batch = shape[: len(shape) - (site["fn"].event_dim if site["type"] == "sample" else 0)]
+    return {
+        len(batch) + frame.dim: frame.name
+        for frame in site.get("cond_indep_stack", ())
+        if -frame.dim <= len(batch) and batch[frame.dim] == frame.size
+    }
 
 
 def _check_shape(site: Message) -> None:
@@ -151,8 +215,8 @@ def masks_of(distribution: Distribution) -> list[Any]:
 
 def _observed_value(name: str, program: Program) -> np.ndarray | None:
     part = program.select(lambda outputs: (outputs["values"][name], outputs["masks"][name]))
-    value, masks = part(1.0, 1.0)
-    if part.select(lambda outputs: outputs[0]).reads(part.inputs[0]):
+    value, masks = part(*_DUMMIES)
+    if _is_unknown(part.select(lambda outputs: outputs[0])):
         return None  # computed from parameters, so it has no value of its own
     value, hidden = np.array(value), np.array(False)
     for mask in masks:
@@ -165,6 +229,29 @@ def _observed_value(name: str, program: Program) -> np.ndarray | None:
             f"mask them: numpy.ma.masked_invalid({name})."
         )
     return np.ma.masked_array(value, hidden) if hidden.any() else value
+
+
+def _is_unknown(part: Program) -> bool:
+    return part.reads(part.inputs[0]) or part.reads(part.inputs[2])
+
+
+def _refuse_impossible(name: str, value: np.ndarray | None, program: Program) -> None:
+    if value is None:
+        return
+    if np.ma.filled(is_outside := np.isinf(value), False).any():
+        found = "infinite values"
+    elif _is_unknown(
+        part := program.select(lambda outputs: outputs["supports"][name])
+    ) or is_dependent(support := part(*_DUMMIES).unpacked()):
+        return
+    else:
+        with jax.enable_x64(True):
+            is_outside = np.logical_not(support(np.array(value)))
+        is_outside &= ~np.ma.getmaskarray(value).any(tuple(range(-support.event_dim, 0)))
+        found = f"values that its distribution cannot produce (its support is {support})"
+    if np.ma.filled(is_outside, False).any():
+        first = np.argwhere(np.ma.filled(is_outside, False))[0].tolist()
+        raise InputError(f"Site {name!r} is observed with {found}, the first at index {first}.")
 
 
 def _refuse_missing_inputs(program: Program) -> None:
@@ -183,8 +270,8 @@ def _refuse_nan_inputs(source: Source, program: Program) -> None:
         return
     part = program.select(lambda outputs: outputs["inputs"])
     cleaned = [np.nan_to_num(c, nan=1.0) if _has_nan(c) else c for c in part.constants]
-    without = replace(part, constants=tuple(cleaned))(1.0, 1.0)
-    for name, inputs in part(1.0, 1.0).items():
+    without = replace(part, constants=tuple(cleaned))(*_DUMMIES)
+    for name, inputs in part(*_DUMMIES).items():
         if any(map(_has_nan, inputs)) and not any(map(_has_nan, without[name])):
             raise InputError(
                 f"NaN in the data{_holders(source.data)} reaches site {name!r}. Drop or fill those "

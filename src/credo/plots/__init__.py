@@ -1,6 +1,21 @@
 """Plots of results. Each returns a Matplotlib figure, to save or to show in a notebook."""
 
 from credo.plots.fitting import loss, paths, starts
+from credo.plots.posterior import intervals, predictive_check, prior_posterior, residuals, traces
 from credo.plots.priors import averaging, feedback, joint, marginals, predictive
 
-__all__ = ["averaging", "feedback", "joint", "loss", "marginals", "paths", "predictive", "starts"]
+__all__ = [
+    "averaging",
+    "feedback",
+    "intervals",
+    "joint",
+    "loss",
+    "marginals",
+    "paths",
+    "predictive",
+    "predictive_check",
+    "prior_posterior",
+    "residuals",
+    "starts",
+    "traces",
+]

@@ -1,7 +1,5 @@
 """The result of `elicit`."""
 
-import html
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from credo.results.identifiability import Identifiability
+from credo.results.sections import Sections, as_html, as_text
 from credo.simulation.prior import Prior
 from credo.text import counted, listing, number, numbers
 
@@ -53,7 +52,7 @@ class Elicitation:
     def seed(self) -> int:
         return self.results.attrs["seed"]
 
-    def _sections(self) -> list[tuple[str, str | pd.DataFrame]]:
+    def _sections(self) -> Sections:
         attrs, count = self.results.attrs, len(self.prior.weights)
         errors = self.identifiability.table.standard_error
         values = [
@@ -68,7 +67,7 @@ class Elicitation:
         verdict = f"The root mean square gap in probability is {self.error:.4f}. " + (
             f"Cannot be met: {listing(unmet)}." if unmet else "Every statement is met."
         )
-        sections: list[tuple[str, str | pd.DataFrame]] = [
+        return [
             (
                 f"Elicitation of {attrs['model']} from {counted(len(self.feedback), 'statement')}",
                 f"observed: {attrs['observed']}\nmethod: {attrs['method']}\nseed: {self.seed}",
@@ -79,13 +78,12 @@ class Elicitation:
             ("Said against implied", self._shown_feedback()),
             ("Verdict", f"{verdict}\n{self.identifiability}"),
         ]
-        return [(title, body) for title, body in sections if len(body)]
 
     def _shown_feedback(self) -> pd.DataFrame:
         table = self.feedback
         if len(table) > _MOST_ROWS:
             table = table.loc[table.gap.abs().nlargest(_MOST_ROWS).index.sort_values()]
-        return table.assign(
+        shown = table.assign(
             said=[
                 f"{value:.10g}" if len(f"{value:.10g}") < 10 else number(value, 100 * e)
                 for value, e in zip(table.said, table.mc_error, strict=True)
@@ -97,29 +95,12 @@ class Elicitation:
             gap=[f"{gap:+.3f}" for gap in table.gap],
             met=["yes" if met else "NO" for met in table.met],
         )
-
-    def _left_out(self) -> str:
-        rest = len(self.feedback) - _MOST_ROWS
-        return f"\n... and {rest} with smaller gaps; see .feedback" if rest > 0 else ""
+        if rest := len(self.feedback) - len(shown):
+            shown.attrs["footer"] = f"... and {rest} with smaller gaps; see .feedback"
+        return shown
 
     def __repr__(self) -> str:
-        blocks = []
-        for title, body in self._sections():
-            if isinstance(body, str):
-                text = "\n".join(
-                    textwrap.fill(line, 96, subsequent_indent="  ") for line in body.splitlines()
-                )
-            else:
-                text = body.to_string(index=False) + self._left_out()
-            blocks.append(f"{title}\n{textwrap.indent(text, '  ')}")
-        return "\n\n".join(blocks)
+        return as_text(self._sections())
 
     def _repr_html_(self) -> str:
-        blocks = []
-        for title, body in self._sections():
-            if isinstance(body, str):
-                text = "<br>".join(map(html.escape, body.splitlines()))
-            else:
-                text = body.to_html(index=False, border=0) + self._left_out()
-            blocks.append(f"<h4>{html.escape(title)}</h4><div>{text}</div>")
-        return "\n".join(blocks)
+        return as_html(self._sections())

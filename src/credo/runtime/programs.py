@@ -6,7 +6,7 @@ by the structure of the trace, with the data as arguments, so equal programs com
 
 import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -16,21 +16,39 @@ from jax.interpreters import partial_eval
 
 from credo.runtime.precision import tracing
 
+_MOST_ROWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
+# XLA's own tree of partial sums is slower to compile and to run, and float64 does not need it.
+_FOR_LOOPS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """A traced function of (constants, *arguments). Equal when the computations are the same."""
+    """A traced function of (constants, *arguments). Equal when the computations are the same.
+
+    Attributes:
+        packed: How many of the jaxpr's inputs are elements of the last constant.
+    """
 
     jaxpr: core.Jaxpr
     outputs: Any
+    packed: int | None = None
 
     def __call__(self, constants: Any, *arguments: Any) -> Any:
+        if self.packed is not None:
+            *constants, numbers = constants
+            slots = self.jaxpr.invars[len(constants) :][: self.packed]
+            for at, slot in enumerate(slots):
+                number = jax.lax.index_in_dim(numbers, at, keepdims=False)
+                constants.append(number.astype(slot.aval.dtype))  # type: ignore[attr-defined]
         flat = jax.core.eval_jaxpr(self.jaxpr, (), *constants, *jax.tree.leaves(arguments))
         return jax.tree.unflatten(self.outputs, flat)
 
     @functools.cached_property
     def _fingerprint(self) -> Hashable:
-        return self.outputs, describe(self.jaxpr)
+        return self.outputs, self.packed, describe(self.jaxpr)
 
     def __hash__(self) -> int:
         return hash(self._fingerprint)
@@ -51,10 +69,14 @@ class Program:
     def trace(cls, function: Callable[..., Any], *arguments: Any) -> "Program":
         with tracing():
             closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        return cls.of_jaxpr(closed, shapes, arguments)
+
+    @classmethod
+    def of_jaxpr(cls, closed: core.ClosedJaxpr, outputs: Any, arguments: Any) -> "Program":
         jaxpr = partial_eval.convert_constvars_jaxpr(closed.jaxpr)
         constants = tuple(np.array(c) if isinstance(c, np.ndarray) else c for c in closed.consts)
         return cls(
-            Code(jaxpr, jax.tree.structure(shapes)), constants, jax.tree.structure(arguments)
+            Code(jaxpr, jax.tree.structure(outputs)), constants, jax.tree.structure(arguments)
         )
 
     def __call__(self, *arguments: Any) -> Any:
@@ -90,6 +112,66 @@ class Program:
         constants = tuple(c for c, needed in zip(self.constants, used, strict=False) if needed)
         return Program(Code(jaxpr, outputs), constants, self.arguments)
 
+    def between(self, arguments: list[core.Var], result: core.Var) -> "Program":
+        """The part that computes `result` from some inner variables, and from data alone."""
+        whole, count = self.code.jaxpr, len(self.constants)
+        known, steps = {*whole.invars[:count], *arguments}, []
+        for step in whole.eqns:
+            inputs = (atom for atom in step.invars if isinstance(atom, core.Var))
+            if known.issuperset(inputs) and known.isdisjoint(step.outvars):
+                known.update(step.outvars)
+                steps.append(step)
+        jaxpr = whole.replace(
+            invars=[*whole.invars[:count], *arguments],
+            eqns=steps,
+            outvars=[result],
+            debug_info=whole.debug_info.with_unknown_names(),
+        )
+        code = Code(jaxpr, jax.tree.structure(0))
+        return Program(code, self.constants, jax.tree.structure(tuple(arguments))).select(
+            lambda o: o
+        )
+
+    def generalised(self) -> "Program":
+        """Make the plain numbers in the code one more constant, so that they can change freely.
+
+        Exponents stay, since XLA turns the usual ones into products.
+        """
+        code, count = self.code, len(self.constants)
+        variables: list[core.Var] = []
+        numbers, steps = [], []
+        for step in code.jaxpr.eqns:
+            operands = list(step.invars)
+            is_power = "pow" in step.params.get("name", step.primitive.name)
+            for at, atom in enumerate(() if is_power else operands):
+                if _is_plain_number(atom):
+                    numbers.append(float(atom.val))  # type: ignore[union-attr]
+                    variables.append(core.Var(atom.aval))
+                    operands[at] = variables[-1]
+            steps.append(step.replace(invars=operands))
+        jaxpr = code.jaxpr.replace(
+            invars=[*code.jaxpr.invars[:count], *variables, *code.jaxpr.invars[count:]], eqns=steps
+        )
+        constants = (*self.constants, np.array(numbers))
+        return Program(Code(jaxpr, code.outputs, len(numbers)), constants, self.arguments)
+
+    @functools.cached_property
+    def on_device(self) -> Any:
+        """The constants, copied once for many calls."""
+        with jax.enable_x64(True):
+            return jax.device_put(self.constants)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The count of numbers computed in one call."""
+        return 1 + _numbers_made(self.code.jaxpr)
+
+    @functools.cached_property
+    def chunk(self) -> int:
+        """The calls to make at once: a power of two, small enough to bound the memory used."""
+        fitting = 2 ** int(np.log2(max(_NUMBERS_A_CALL // self.size, 1)))
+        return min(fitting, _MOST_ROWS_A_CALL)
+
     def reads(self, argument: Any) -> bool:
         """Whether a selected program depends on one of its `inputs`."""
         jaxpr = self.code.jaxpr
@@ -109,6 +191,11 @@ class Program:
                     pending.extend(self._inputs_of(source))
         return found
 
+    def depends(self, variable: Any, labels: Mapping[Any, Any]) -> bool:
+        """Whether `variable` is one of the labelled variables, or comes from one."""
+        is_variable = isinstance(variable, core.Var)
+        return is_variable and (variable in labels or bool(self.sources(variable, labels)))
+
     def _inputs_of(self, variable: Any) -> Iterator[core.Var]:
         step = self._makers.get(variable) if isinstance(variable, core.Var) else None
         return (v for v in (step.invars if step else ()) if isinstance(v, core.Var))
@@ -122,10 +209,28 @@ class Program:
         return self.code == other.code and describe(self.constants) == describe(other.constants)
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A NumPyro object taken apart, since its own unpacking cannot hold a program's variables."""
+
+    leaves: list[Any]
+    structure: Any = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, whole: Any) -> "Packed":
+        return cls(*jax.tree.flatten(whole))
+
+    def unpacked(self) -> Any:
+        return jax.tree.unflatten(self.structure, [np.array(leaf) for leaf in self.leaves])
+
+
 @functools.lru_cache(maxsize=64)
-def executable(build: Callable[..., Callable[..., Any]], *parts: Hashable) -> Callable[..., Any]:
+def executable(
+    build: Callable[..., Callable[..., Any]], *parts: Hashable, is_loop: bool = False
+) -> Callable[..., Any]:
     """Compile `build(*parts)` on first use. The parts are `Code` and static settings."""
-    jitted = jax.jit(build(*parts))
+    jitted = jax.jit(build(*parts), compiler_options=_FOR_LOOPS if is_loop else None)
 
     def run(*arguments: Any) -> Any:
         with jax.enable_x64(True):
@@ -136,6 +241,17 @@ def executable(build: Callable[..., Callable[..., Any]], *parts: Hashable) -> Ca
 
 def _itself(code: Code) -> Callable[..., Any]:
     return lambda constants, *arguments: code(constants, *arguments)
+
+
+def _is_plain_number(atom: Any) -> bool:
+    if not isinstance(atom, core.Literal) or np.ndim(atom.val):
+        return False
+    kind = np.dtype(atom.aval.dtype)  # type: ignore[attr-defined]
+    return kind in (np.float64, np.int64) and bool(abs(float(atom.val)) < 2**53)
+
+
+def _numbers_made(jaxpr: core.Jaxpr) -> int:
+    return sum(getattr(out.aval, "size", 0) for step in jaxpr.eqns for out in step.outvars)
 
 
 def describe(value: Any) -> Hashable:

@@ -1,39 +1,65 @@
-"""Prior predictions."""
+"""Prior and posterior predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from math import prod
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from credo.errors import InputError
+from credo.models.axes import DRAWS, Axes
 from credo.models.hypers import HyperMixture
 from credo.models.model import Model, source_of
 from credo.models.summary import observed_sites
 from credo.models.survey import survey
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
+from credo.simulation.given import Given, read_draws
 from credo.simulation.simulator import Simulator
+from credo.text import listing
+
+_SIZE = 4000
 
 
 def predict(
-    model: Model, draws: None = None, *, size: int = 4000, seed: int | None = None
+    model: Model,
+    draws: xr.DataTree | xr.Dataset | Mapping[str, Any] | None = None,
+    *,
+    size: int | None = None,
+    redraw: str | Collection[str] = (),
+    seed: int | None = None,
 ) -> xr.DataTree:
-    """Simulate from the model's priors.
+    """Simulate a model's outcomes, from its priors or from given values of its parameters.
 
-    Returns ArviZ's groups: `prior` for parameters and deterministic sites, `prior_predictive` for
-    outcomes, and `observed_data` if there is any. Observed sites are simulated too, masked values
-    included, in the shape of their observations.
+    Observed sites are simulated too, masked values included, in the shape of their observations.
+    For other covariates, pass `model.with_data(x=..., y=None)`.
+
+    Args:
+        draws: The result of `sample`, for one prediction from each draw; or one point, as a
+            mapping from sites to values. Deterministic sites are always computed afresh.
+        size: The number of predictions from the priors or from one point; 4,000 by default.
+        redraw: Parameters to draw from their priors, given the rest, as for new groups.
+
+    Returns:
+        ArviZ's groups: `prior` and `prior_predictive`, or `posterior` and `posterior_predictive`,
+        and `observed_data` if there is any.
     """
-    if draws is not None:
-        raise InputError("predict simulates from the priors alone. Set how many draws with size=.")
-    source, seed, size = source_of(model), resolve_seed(seed), whole_number(size, "size")
+    source, seed = source_of(model), resolve_seed(seed)
+    count = _SIZE if size is None else whole_number(size, "size")
     found = survey(source)
-    priors = source.priors.covering(found.hypers)
-    names = [*found.sites, *found.deterministic]
-    groups = prior_groups(Simulator(source, found), names, priors, size, stream(seed, "predict"))
-    if observed := {name: value for name, value in found.observed.items() if value is not None}:
-        groups["observed_data"] = labelled(observed, ())
-    tree = xr.DataTree.from_dict(groups)
+    priors, random = source.priors.covering(found.hypers), stream(seed, "predict")
+    if draws is None:
+        names, axes = list(found.shapes), Axes(found)
+        groups = prior_groups(Simulator(source, found), names, priors, count, random)
+    else:
+        given = read_draws(found, draws, count, [redraw] if isinstance(redraw, str) else redraw)
+        if size is not None and given.shape != (1, size):
+            raise InputError("A trace gives one prediction for each draw, so size does not apply.")
+        one = {name: values[0] for name, values in given.values.items()}
+        axes = given.axes
+        groups = _posterior_groups(Simulator(source, found, given=one), given, priors, random)
+    tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
     return tree
 
@@ -47,23 +73,36 @@ def prior_groups(
 ) -> dict[str, xr.Dataset]:
     sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in names])
     draws = dict(zip(names, sampler.draw(priors, size, random), strict=True))
-    outcomes = simulator.graph.outcomes
+    outcomes, axes = simulator.graph.outcomes, Axes(simulator.found)
     groups = {
         "prior": {name: draws[name][None] for name in names if name not in outcomes},
         "prior_predictive": {name: draws[name][None] for name in names if name in outcomes},
     }
-    return {
-        group: labelled(arrays, ("chain", "draw")) for group, arrays in groups.items() if arrays
+    return {group: axes.label(arrays) for group, arrays in groups.items() if arrays}
+
+
+def _posterior_groups(
+    simulator: Simulator, given: Given, priors: HyperMixture, random: np.random.Generator
+) -> dict[str, xr.Dataset]:
+    found = simulator.found
+    outcomes = simulator.graph.outcomes | given.outcomes
+    if missing := [n for n in found.sites if n not in {*given.values, *outcomes, *given.redrawn}]:
+        raise InputError(
+            f"The draws have no values for {listing(map(repr, missing))}. Give them, or to draw "
+            f"them from their priors, pass redraw={missing}."
+        )
+    names = list(found.shapes)
+    sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in names])
+    made = sampler.draw(priors, prod(given.shape), random, given=given.values, origin=given.origin)
+    draws = {n: a.reshape(*given.shape, *a.shape[1:]) for n, a in zip(names, made, strict=True)}
+    groups = {
+        "posterior": {name: draws[name] for name in names if name not in outcomes},
+        "posterior_predictive": {
+            name: draws[name] for name in names if name in outcomes or name in found.deterministic
+        },
     }
-
-
-def labelled(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
-    """Name the axes after `leading` as ArviZ does: y_dim_0, y_dim_1 and so on."""
-    variables = {}
-    sizes: dict[str, int] = {}
-    for name, array in arrays.items():
-        dims = (*leading, *(f"{name}_dim_{axis}" for axis in range(array.ndim - len(leading))))
-        # xarray cannot hold a variable that is named like a dimension.
-        variables[f"{name}_" if name in leading else name] = dims, array
-        sizes |= dict(zip(dims, array.shape, strict=True))
-    return xr.Dataset(variables, {dim: np.arange(size) for dim, size in sizes.items()})
+    return {
+        group: given.axes.label(arrays).assign_coords(dict(zip(DRAWS, given.labels, strict=True)))
+        for group, arrays in groups.items()
+        if arrays
+    }

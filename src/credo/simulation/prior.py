@@ -12,8 +12,8 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from credo.errors import InputError
-from credo.models.density import log_density
 from credo.models.hypers import HyperMixture
+from credo.models.log_joint import log_density
 from credo.models.model import Model, source_of
 from credo.models.source import unwrapped
 from credo.models.survey import survey

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -15,13 +15,12 @@ from credo.errors import InputError
 from credo.models.hypers import HyperMixture, lookup
 from credo.models.source import Message, Source, free_shape, is_factor, release
 from credo.models.survey import Survey, is_discrete, stand_in
-from credo.runtime.programs import Code, Program, executable
+from credo.runtime.programs import Code, Packed, Program, executable
 from credo.simulation.families import draw
 from credo.simulation.graph import Graph
 from credo.simulation.noise import NOISE_WIDTH, Layout, Noise, Request, Tap
 
 _WIDEST_PARAMETER, _WIDEST_OUTCOME = 512, 32
-_MOST_DRAWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
 
 type Quantity = Callable[[Mapping[str, Any]], Any]
 
@@ -36,10 +35,11 @@ class Simulator:
         truth: Distributions or values that stand in for sites' own.
         read_whole: Sites of which `quantities` may use every element. Their noise is kept, where
             that of other large sites is made when needed, and only as far as needed.
+        given: One value of each site that is to be passed in, and not simulated.
 
     Attributes:
-        program: Maps (hyperparameters, noise numbers, key) to the `values` of sites, their
-            `log_densities` and `distributions`, and the `quantities`.
+        program: Maps (hyperparameters, noise numbers, key, given sites) to the `values` of
+            sites, their `log_densities` and `distributions`, and the `quantities`.
     """
 
     def __init__(
@@ -49,6 +49,7 @@ class Simulator:
         quantities: Mapping[int, Quantity] | None = None,
         truth: Mapping[str, Any] | None = None,
         read_whole: Collection[str] = (),
+        given: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.source, self.found = source, found
         self._truth, self._read_whole = truth or {}, read_whole
@@ -60,14 +61,15 @@ class Simulator:
             {name: np.zeros(declared.shape) for name, declared in found.hypers.items()},
             np.zeros(NOISE_WIDTH),
             np.zeros(2, np.uint32),
+            dict(given or {}),
         )
         self.layout: Layout = tuple(self._layout)
 
     def _run(
-        self, quantities: Mapping[int, Quantity], hypers: Any, numbers: Any, words: Any
+        self, quantities: Mapping[int, Quantity], hypers: Any, numbers: Any, words: Any, given: Any
     ) -> Any:
         key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        simulate = functools.partial(self._simulate, numbers, key)
+        simulate = functools.partial(self._simulate, numbers, key, given)
         with handlers.trace() as trace, handlers.seed(rng_seed=key):
             with handlers.substitute(substitute_fn=simulate):
                 returned = self.source.run(lookup(hypers))
@@ -81,14 +83,15 @@ class Simulator:
         return {
             "values": values,
             "log_densities": {name: _log_density(site) for name, site in sampled.items()},
-            "distributions": {name: _Packed.of(site["fn"]) for name, site in sampled.items()},
+            "distributions": {name: Packed.of(site["fn"]) for name, site in sampled.items()},
             "quantities": {name: quantity(values) for name, quantity in quantities.items()},
         }
 
-    def _simulate(self, numbers: jax.Array, key: jax.Array, site: Message) -> Any:
+    def _simulate(self, numbers: jax.Array, key: jax.Array, given: Any, site: Message) -> Any:
         if site["type"] != "sample" or is_factor(site):
             return None
-        name = site["name"]
+        if (name := site["name"]) in given:
+            return given[name]
         is_outcome = site["is_observed"] or name in self.source.data
         most = _WIDEST_OUTCOME if is_outcome else _WIDEST_PARAMETER
         most = NOISE_WIDTH if name in self._read_whole else most
@@ -136,7 +139,7 @@ class Simulator:
         """The distribution of a site that depends on no other."""
         part = self.program.select(lambda outputs: outputs["distributions"][name])
         packed = part(hypers, np.zeros(NOISE_WIDTH), np.zeros(2, np.uint32))
-        return jax.tree.unflatten(packed.structure, [np.array(leaf) for leaf in packed.leaves])
+        return packed.unpacked()
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,30 +149,35 @@ class Sampler:
     program: Program
     layout: Layout
 
-    @functools.cached_property
+    @property
     def size(self) -> int:
-        """The count of numbers computed for one draw."""
-        steps = self.program.code.jaxpr.eqns
-        return 1 + sum(getattr(out.aval, "size", 0) for step in steps for out in step.outvars)
+        return self.program.size
 
-    @functools.cached_property
+    @property
     def chunk(self) -> int:
-        """The draws in one call: a power of two, small enough to bound the memory used."""
-        fitting = 2 ** int(np.log2(max(_NUMBERS_A_CALL // self.size, 1)))
-        return min(fitting, _MOST_DRAWS_A_CALL)
+        return self.program.chunk
 
     def draw(
-        self, priors: HyperMixture, size: int, random: np.random.Generator, *, quasi: bool = False
+        self,
+        priors: HyperMixture,
+        size: int,
+        random: np.random.Generator,
+        *,
+        quasi: bool = False,
+        given: Mapping[str, np.ndarray] | None = None,
+        origin: np.ndarray | None = None,
     ) -> Any:
-        """Return `size` draws, independent unless `quasi`, along the first axis of each output."""
+        """Return `size` draws, independent unless `quasi`, along the first axis of each output.
+
+        `given` has each draw's values of the simulator's given sites, and `origin` its component
+        of `priors`.
+        """
         run = executable(over_draws, self.program.code)
-        with jax.enable_x64(True):
-            constants = jax.device_put(self.program.constants)
         noise = Noise(self.layout, random, quasi=quasi)
         weights = priors.weights
-        origin = (
-            random.choice(len(weights), size, p=weights) if len(weights) > 1 else np.zeros(size)
-        )
+        if origin is None or len(weights) == 1:
+            is_mixed = len(weights) > 1
+            origin = random.choice(len(weights), size, p=weights) if is_mixed else np.zeros(size)
         draws = jax.tree.map(
             lambda v: np.empty((size, *v.aval.shape), v.aval.dtype), self.program.outputs
         )
@@ -177,7 +185,9 @@ class Sampler:
             places = np.flatnonzero(origin == component)
             for start in range(0, len(places), self.chunk):
                 wanted = places[start : start + self.chunk]
-                made = run(constants, hypers, *noise.next(self.chunk))
+                rows = np.resize(wanted, self.chunk)
+                own = {name: values[rows] for name, values in (given or {}).items()}
+                made = run(self.program.on_device, hypers, *noise.next(self.chunk), own)
                 for whole, part in zip(jax.tree.leaves(draws), jax.tree.leaves(made), strict=True):
                     whole[wanted] = np.asarray(part)[: len(wanted)]
         return draws
@@ -186,23 +196,13 @@ class Sampler:
 def over_draws(code: Code) -> Callable[..., Any]:
     """Map a selection from a simulator's program over the first axis of the noise."""
 
-    def one(constants: Any, hypers: Any, numbers: jax.Array, words: jax.Array) -> Any:
-        return code(constants, hypers, jnp.pad(numbers, (0, NOISE_WIDTH - len(numbers))), words)
+    def run(constants: Any, hypers: Any, *rows: Any) -> Any:
+        def one(numbers: jax.Array, *rest: Any) -> Any:
+            return code(constants, hypers, jnp.pad(numbers, (0, NOISE_WIDTH - len(numbers))), *rest)
 
-    return jax.vmap(one, (None, None, 0, 0))
+        return jax.vmap(one)(*rows)
 
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _Packed:
-    """A distribution taken apart, since its own unpacking cannot hold a program's variables."""
-
-    leaves: list[Any]
-    structure: Any = field(metadata={"static": True})
-
-    @classmethod
-    def of(cls, distribution: Distribution) -> "_Packed":
-        return cls(*jax.tree.flatten(distribution))
+    return run
 
 
 def _log_density(site: Message) -> Any:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from credo.elicitation.least_squares.misfit import Frame, Misfit
-from credo.runtime.tasks import map_on_cores
+from credo.runtime.tasks import results_of
 
 _EFFECT = 0.1
 _LONGEST_BOUNDED_STEP = 0.2
@@ -107,7 +107,7 @@ class Landscape:
                 return probes, residuals[:, 1::2] - residuals[:, 2::2]
 
         together = max(_NUMBERS_A_BATCH // (2 * base.size), 2)
-        groups = map_on_cores(differ, np.array_split(np.arange(count), -(-count // together)))
+        groups = results_of(differ, np.array_split(np.arange(count), -(-count // together)))
         probes = [probe for group, _ in groups for probe in group]
         differences = np.concatenate([part for _, part in groups], axis=1).swapaxes(1, 2)
         steps, entropy, moves, scatters, changes, growth = (

@@ -10,13 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from numpyro import handlers
-from numpyro.distributions.constraints import is_dependent
 from numpyro.primitives import Messenger
 
 from credo.errors import InputError
 from credo.models.hypers import HyperMixture, lookup
-from credo.models.source import Message, Source, is_factor
-from credo.models.survey import Survey, masks_of, stand_in
+from credo.models.source import Message, Source
+from credo.models.survey import Survey, stand_in
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.sealed import call_sealed
 from credo.text import choices, listing
@@ -73,33 +72,20 @@ def _mixed(code: Code, batch_axes: int) -> Callable[..., Any]:
     return density
 
 
+def log_term(site: Message) -> jax.Array:
+    """A sample site's log density, element by element."""
+    term = site["fn"].log_prob(jnp.asarray(site["value"]))
+    return term if site["scale"] is None else site["scale"] * term
+
+
 def _sum_terms(trace: Mapping[str, Message], counts: Callable[[Message], bool]) -> Any:
     total, impossible = jnp.zeros(()), jnp.array(False)
     for site in trace.values():
         if site["type"] == "sample" and counts(site):
-            _refuse_impossible(site)
-            scale = 1.0 if site["scale"] is None else site["scale"]
-            term = jnp.sum(scale * site["fn"].log_prob(jnp.asarray(site["value"])))
+            term = jnp.sum(log_term(site))
             total, impossible = total + term, impossible | (term == -jnp.inf)
     # A value outside its support makes later terms NaN, and the density is still zero.
     return jnp.where(impossible, -jnp.inf, total)
-
-
-def _refuse_impossible(site: Message) -> None:
-    """Check plain data against a support that does not depend on parameters."""
-    value, support = site["value"], site["fn"].support
-    if not isinstance(value, np.ndarray) or masks_of(site["fn"]) or is_factor(site):
-        return
-    if any(isinstance(bound, jax.core.Tracer) for bound in jax.tree.leaves(support)):
-        return
-    with jax.ensure_compile_time_eval():
-        is_inside = True if is_dependent(support) else np.asarray(support(np.array(value)))
-    if site["is_observed"] and not np.all(is_inside):
-        raise InputError(
-            f"Site {site['name']!r} is observed with values that its distribution cannot produce, "
-            f"the first at index {np.argwhere(np.logical_not(is_inside))[0].tolist()}. Its support "
-            f"is {support}."
-        )
 
 
 def _batch_shape(

@@ -1,0 +1,1 @@
+"""A model as a log density over one flat vector, and the way back to named values."""

@@ -1,0 +1,52 @@
+"""A snapshot of a model, traced once."""
+
+import copy
+from typing import Any, Self
+
+from credo.density.density import Density
+from credo.errors import InputError
+from credo.models.model import Model, inputs_of, plain, source_of
+from credo.models.source import Source
+from credo.models.survey import survey
+
+
+class Compiled(Model):
+    """What `credo.compile` returns. Later changes to the model or its arrays do not reach it."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.density: Density | None = None
+        try:
+            self.density = Density.of(model)
+        except InputError:
+            # With priors still to learn or no outcomes yet, it can serve the other verbs.
+            survey(source_of(model), strict=True)
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(copy.deepcopy(plain(model)))
+
+    def call(self) -> Any:
+        return self._model.call()
+
+    def with_data(self, /, **data: Any) -> Self:
+        return self.of(self._model.with_data(**data))
+
+    def with_priors(self, learned: Any) -> Self:
+        return self.of(self._model.with_priors(learned))
+
+    def _plain(self) -> Model:
+        return self._model
+
+    def _inputs(self) -> dict[str, Any]:
+        return inputs_of(self._model)
+
+    def _source(self) -> Source:
+        return source_of(self._model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._model,)
+
+
+def density_of(model: Model) -> Density:
+    return (model.density if isinstance(model, Compiled) else None) or Density.of(model)

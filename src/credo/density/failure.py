@@ -1,0 +1,50 @@
+"""Say which site keeps a density from being evaluated."""
+
+import jax
+import numpy as np
+
+from credo.density.centring import Centring
+from credo.density.density import Density
+from credo.errors import InputError
+from credo.text import listing
+
+
+def explain_failure(density: Density, position: np.ndarray) -> InputError:
+    """Evaluate site by site, at a position where the density or its gradient is not finite."""
+    rest = Centring.plain(density.size), np.zeros(2, np.uint32)
+    program = density.program.select(lambda outputs: outputs["terms"])
+    terms = program(position, *rest)
+    ordered = [*density.found.sites, *density.found.factors]
+    hint = ""
+    if any(map(_has_infinity, program.constants)):
+        holders = [
+            repr(name) for name, value in density.source.data.items() if _has_infinity(value)
+        ]
+        hint = f" There are infinite values in {listing(holders) if holders else 'the data'}."
+    opening = "No starting point was found. At the centre of the priors,"
+    for name in ordered:
+        if (bad := ~np.isfinite(term := np.asarray(terms[name]))).any():
+            where = f" at index {np.argwhere(bad)[0].tolist()}" if term.ndim else ""
+            cause = (
+                "an argument is invalid, as from a negative scale or an index out of range"
+                if np.isnan(term[bad][0])
+                else "its value is impossible under its distribution, or an argument overflows"
+            )
+            return InputError(
+                f"{opening} site {name!r} has the log density {term[bad][0]}{where}: {cause}.{hint}"
+            )
+    for name in ordered:
+        own = program.select(lambda outputs, name=name: outputs[name])  # type: ignore[misc]
+        with jax.enable_x64(True):
+            slope = jax.grad(lambda x, own=own: own(x, *rest).sum())(np.array(position))
+        if not np.isfinite(np.asarray(slope)).all():
+            return InputError(
+                f"{opening} the log density of site {name!r} has no finite gradient. Look for a "
+                f"square root or logarithm of zero, or a jnp.where with a NaN branch.{hint}"
+            )
+    return InputError(f"{opening} the density of {listing(map(repr, ordered))} underflows.{hint}")
+
+
+def _has_infinity(value: object) -> bool:
+    is_real = np.issubdtype(getattr(value, "dtype", object), np.floating)
+    return is_real and bool(np.isinf(np.asarray(value)).any())

@@ -1,0 +1,115 @@
+"""Rewrite a traced function so that a compiled loop can call it cheaply."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+from jax.extend import core
+from jax.interpreters import partial_eval
+
+from credo.errors import InputError
+from credo.runtime.inline_math import replacement
+
+_CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
+_CONTROL_FLOW = ("scan", "while", "cond")
+_VIEWS = ("broadcast_in_dim", "reshape", "slice", "squeeze")
+
+
+def value_and_gradient(function: Callable[..., jax.Array]) -> Callable[..., Any]:
+    """By the first argument; in forward mode if a while loop rules out the reverse."""
+
+    def both(*arguments: Any) -> Any:
+        try:
+            return jax.value_and_grad(function)(*arguments)
+        except (ValueError, NotImplementedError) as error:
+            if "while_loop" not in str(error):
+                raise InputError(f"JAX cannot differentiate the model. {error}") from error
+        return jax.jacfwd(lambda *a: (function(*a),) * 2, has_aux=True)(*arguments)[::-1]
+
+    return both
+
+
+def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Callable[[jax.Array], T]:
+    """Compute now whatever does not depend on the argument, and return the rest of `function`.
+
+    Call it outside the loop, on a function that will not be differentiated again.
+    """
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)(example)
+    flat = _flattened(traced)
+    jaxpr = partial_eval.convert_constvars_jaxpr(flat.jaxpr)
+    jaxpr = partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
+    *constants, argument = jaxpr.invars
+    known = dict(zip(constants, flat.consts, strict=True))
+    varying, data, inside = {argument}, set(constants), []
+    for step in jaxpr.eqns:
+        inputs = [atom for atom in step.invars if isinstance(atom, core.Var)]
+        if step.effects or not varying.isdisjoint(inputs):
+            varying.update(step.outvars)
+            inside.append(step)
+            continue
+        _run(step, known, _bind)
+        arrays = [atom for atom in inputs if atom in data and atom.aval.ndim]  # type: ignore[attr-defined]
+        data.update(step.outvars if arrays else ())
+        # Views and sums of plain numbers cost less to redo than to keep.
+        if not arrays or step.primitive.name in _VIEWS:
+            inside.append(step)
+
+    def rest(value: jax.Array) -> T:
+        values = known | {argument: value}
+        for step in inside:
+            _run(step, values, _bind)
+        return jax.tree.unflatten(jax.tree.structure(shapes), _read(jaxpr.outvars, values))
+
+    return rest
+
+
+def _flattened(closed: core.ClosedJaxpr) -> core.ClosedJaxpr:
+    """Inline nested calls, and replace the primitives that would be library calls."""
+    return jax.make_jaxpr(lambda *arguments: _interpret(closed, arguments))(*closed.in_avals)
+
+
+def _interpret(closed: core.ClosedJaxpr, arguments: Sequence[Any]) -> list[Any]:
+    jaxpr = closed.jaxpr
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *arguments], strict=True))
+    for step in jaxpr.eqns:
+        _run(step, values, _bind_inline)
+    return _read(jaxpr.outvars, values)
+
+
+def _bind_inline(step: core.JaxprEqn, operands: list[Any]) -> Any:
+    name = step.primitive.name
+    if name in _CALLS:
+        return _interpret(step.params[_CALLS[name]], operands)
+    if name in _CONTROL_FLOW and _calls_a_library(step):
+        return _bind(step.replace(params=dict(map(_flattened_part, step.params.items()))), operands)
+    if better := replacement(name, [atom.aval for atom in step.invars]):
+        return better(*map(jax.numpy.asarray, operands), **step.params)
+    return _bind(step, operands)
+
+
+def _flattened_part(setting: tuple[str, Any]) -> tuple[str, Any]:
+    name, value = setting
+    if name == "branches":
+        return name, tuple(map(_flattened, value))
+    return name, _flattened(value) if name.endswith("jaxpr") else value
+
+
+def _calls_a_library(step: core.JaxprEqn) -> bool:
+    inner = (each for jaxpr in core.jaxprs_in_params(step.params) for each in jaxpr.eqns)
+    found = replacement(step.primitive.name, [atom.aval for atom in step.invars])
+    return found is not None or any(map(_calls_a_library, inner))
+
+
+def _bind(step: core.JaxprEqn, operands: list[Any]) -> Any:
+    with step.ctx.manager:
+        return step.primitive.bind(*operands, **step.primitive.get_bind_params(step.params))
+
+
+def _run(step: core.JaxprEqn, values: dict[Any, Any], bind: Callable[..., Any]) -> None:
+    result = bind(step, _read(step.invars, values))
+    results = result if step.primitive.multiple_results else [result]
+    values.update(zip(step.outvars, results, strict=True))
+
+
+def _read(atoms: Sequence[Any], values: dict[Any, Any]) -> list[Any]:
+    return [atom.val if isinstance(atom, core.Literal) else values[atom] for atom in atoms]

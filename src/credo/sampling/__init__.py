@@ -1,0 +1,1 @@
+"""The verb `sample`: kernels, warm-up, diagnostics and the variational method."""

@@ -1,0 +1,95 @@
+"""Draw from a model's posterior."""
+
+import functools
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from credo.density.compiled import density_of
+from credo.errors import ConvergenceWarning, InputError
+from credo.models.axes import Axes
+from credo.models.model import Model
+from credo.runtime.checks import whole_number
+from credo.runtime.progress import Progress
+from credo.runtime.seeds import resolve_seed
+from credo.runtime.tasks import workers
+from credo.sampling.job import Job
+from credo.sampling.mcmc import run_hmc, run_nuts
+from credo.sampling.methods import HMC, NUTS, Method, Variational
+from credo.sampling.record import record
+from credo.sampling.variational import approximate
+from credo.text import listing
+
+_RUN: dict[type, Any] = {NUTS: run_nuts, HMC: run_hmc, Variational: approximate}
+_MAX_DRAWS, _MOST_CHAINS, _MOST_DRAWS = 10_000, 1024, 10**9
+
+
+def sample(
+    model: Model,
+    *,
+    chains: int = 4,
+    draws: int = 1000,
+    warmup: int | None = None,
+    method: Method | None = None,
+    check: bool = True,
+    max_draws: int | None = None,
+    log_likelihood: bool = False,
+    log_prior: bool = False,
+    dims: Mapping[str, Sequence[str]] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> xr.DataTree:
+    """Draw from the posterior, and return a DataTree that ArviZ reads.
+
+    Ctrl-C returns the draws that are finished, with `attrs["interrupted"]` set.
+
+    Args:
+        draws: The least number for each chain.
+        warmup: Draws for tuning, which are not kept. By default, as many as help.
+        method: `NUTS()`, the default, `HMC(step_size, steps)` or `Variational()`.
+        check: Take smaller steps after divergences, and go on until every R-hat is at most 1.01 and
+            every effective sample size at least 400. If False, take exactly `draws`, unchecked.
+        max_draws: The most for each chain; 10,000 by default, or `draws` if that is more.
+        log_likelihood, log_prior: Add these pointwise groups, for `arviz.loo` and `arviz.psense`.
+        dims: Names for the axes of sites, where plates give none.
+        coords: Labels for named axes.
+        seed: Fresh, and recorded in `attrs`, if absent.
+        progress: By default it is shown after a second, in a terminal or a notebook.
+        executor: Where chains run; by default on threads.
+
+    Warns:
+        ConvergenceWarning: For each entry of the result's `attrs["doubts"]`.
+    """
+    method = NUTS() if method is None else method
+    if type(method) not in _RUN:
+        raise InputError(
+            "method must be credo.NUTS(), credo.HMC(step_size, steps) or credo.Variational(), "
+            f"not {method!r}."
+        )
+    chains = whole_number(chains, "chains", most=_MOST_CHAINS)
+    draws = whole_number(draws, "draws", most=_MOST_DRAWS)
+    most = (
+        max(draws, _MAX_DRAWS) if max_draws is None else whole_number(max_draws, "max_draws", draws)
+    )
+    warmup = None if warmup is None else whole_number(warmup, "warmup", 0, _MOST_DRAWS)
+    seed, density = resolve_seed(seed), density_of(model)
+    if density.unknown and (log_likelihood or log_prior):
+        raise InputError(
+            "Pointwise log densities need values of every site, and there are none for "
+            f"{listing(sorted(density.unknown))}: discrete sites in a scan are only summed over."
+        )
+    axes = Axes(density.found, dims or {}, coords or {})
+    with workers(executor, chains) as pool, Progress(progress) as bars, np.errstate(all="ignore"):
+        report = functools.partial(bars.update, "sample")
+        job = Job(density, chains, draws, most, warmup, check, seed, pool, executor is None, report)
+        drawn = _RUN[type(method)](job, method)
+    trace = record(density, drawn, axes, seed, log_likelihood, log_prior)
+    for doubt in drawn.doubts:
+        warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+    return trace
