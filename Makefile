@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check benchmark
+.PHONY: demo test check benchmark benchmark-elicit benchmark-sample
 
 demo: .venv/ready
 	$(BIN)/python examples/demo.py figures
@@ -15,9 +15,16 @@ check: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/ready .peers/elicito/ready
+benchmark: benchmark-elicit benchmark-sample
+
+benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
 	$(BIN)/python benchmarks/recovery.py
+
+benchmark-sample: .venv/ready .peers/nutpie/ready
+	PYTHONPATH=examples $(BIN)/python benchmarks/sampling.py .peers/nutpie/bin/python
+	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_accuracy.py
+	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_growth.py
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null || { \
@@ -29,7 +36,7 @@ benchmark: .venv/ready .peers/elicito/ready
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@touch $@
 
-.peers/elicito/ready: benchmarks/elicito-requirements.txt | .venv/ready
-	$(BIN)/python -m venv .peers/elicito
-	.peers/elicito/bin/python -m pip install --quiet --requirement $<
+.peers/%/ready: benchmarks/%-requirements.txt | .venv/ready
+	$(BIN)/python -m venv .peers/$*
+	.peers/$*/bin/python -m pip install --quiet --requirement $<
 	@touch $@

@@ -1,10 +1,19 @@
-"""The same posteriors in PyMC, for nutpie."""
+"""Time nutpie on the same posteriors, written in PyMC. It reads its request from standard input."""
+
+import contextlib
+import functools
+import json
+import sys
+import time
 
 import numpy as np
+import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from posterior_data import ODE_STEPS
+from posterior_data import ODE_STEPS, SEEDS, as_arrays, score
+
+PATIENCE = 20  # seconds for one run, after which a mode counts as having lost
 
 
 def kidiq(kid_score, mom_hs, mom_iq, **_):
@@ -56,9 +65,12 @@ def gp_poisson(x, k, **_):
 
 def lynx_hare(y_init, y, **_):
     means, sds = np.array([1, 0.05, 1, 0.05]), np.array([0.5, 0.05, 0.5, 0.05])
-    theta = pm.TruncatedNormal("theta", means, sds, lower=0)
+    # From the default starts, chains stay in minor modes.
+    theta = pm.TruncatedNormal(
+        "theta", means, sds, lower=0, initval=np.array([0.55, 0.028, 0.8, 0.024])
+    )
     sigma = pm.LogNormal("sigma", -1, 1, shape=2)
-    z_init = pm.LogNormal("z_init", np.log(10), 1, shape=2)
+    z_init = pm.LogNormal("z_init", np.log(10), 1, shape=2, initval=y_init.astype(float))
 
     def runge_kutta(u, v, *theta, h=1 / ODE_STEPS):
         def slope(step, du, dv):
@@ -90,13 +102,44 @@ def radon(J, county_idx, floor_measure, log_radon, **_):
     pm.Normal("y", mu + tau * z[county_idx - 1] + b * floor_measure, sigma, observed=log_radon)
 
 
-def schools(y, sigma):
+def schools(effect, standard_error):
     mu, log_tau = pm.Normal("mu", 0, 10), pm.Normal("log_tau", 5, 1)
-    theta = pm.Deterministic("theta", mu + pt.exp(log_tau) * pm.Normal("z", 0, 1, shape=len(y)))
-    pm.Normal("y", theta, sigma, observed=y)
+    theta = pm.Deterministic("theta", mu + pt.exp(log_tau) * pm.Normal("z", 0, 1, shape=8))
+    pm.Normal("y", theta, standard_error, observed=effect)
 
 
 def rats(tumours, rats):
     mu, nu = pm.Uniform("mu", 0, 1), pm.Uniform("nu", 0, 1)
     theta = pm.Beta("theta", mu / nu**2, (1 - mu) / nu**2, shape=len(rats))
     pm.Binomial("y", rats, theta, observed=tumours)
+
+
+def measure(name, data, reference, sites, modes, first_only):
+    began = time.perf_counter()
+    with pm.Model() as model:
+        globals()[name](**as_arrays(data))
+    jittered = set() if name == "lynx_hare" else None
+    compiled = nutpie.compile_pymc_model(model, jitter_rvs=jittered)
+
+    def run(mode, seed):
+        settings = {"chains": 4, "draws": 1000, "progress_bar": False, "save_warmup": False}
+        sampler = nutpie.sample(compiled, adaptation=mode, seed=seed, blocking=False, **settings)
+        try:
+            return sampler.wait(timeout=PATIENCE).posterior.to_dataset()[sites]
+        except TimeoutError:
+            sampler.abort()
+            raise
+
+    if first_only:
+        run(modes[0], 0)
+        return time.perf_counter() - began
+    scores = {}
+    for mode in modes:
+        with contextlib.suppress(TimeoutError):
+            run(mode, 0)
+            scores[mode] = [score(functools.partial(run, mode, seed), reference) for seed in SEEDS]
+    return scores
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(**json.load(sys.stdin))))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import arviz_stats.base
@@ -10,35 +11,33 @@ import numpy as np
 FOLDER = Path(os.environ.get("POSTERIORDB", Path(__file__).parents[2] / "shared/data/posteriordb"))
 REFERENCED = ["kidiq", "diamonds", "ar5", "garch", "mixture", "gp_poisson", "lynx_hare"]
 TIMED = ["schools", "rats", *REFERENCED, "radon"]
+SEEDS = range(1, 8)
 ODE_STEPS = 4  # Runge-Kutta steps a year
 
-_RATS = """
-    0/20 0/20 0/20 0/20 0/20 0/20 0/20 0/19 0/19 0/19 0/19 0/18 0/18 0/17 1/20 1/20 1/20 1/20 1/19
-    1/19 1/18 1/18 3/27 2/25 2/24 2/23 2/20 2/20 2/20 2/20 2/20 2/20 1/10 5/49 2/19 5/46 2/17 7/49
-    7/47 3/20 3/20 2/13 9/48 10/50 4/20 4/20 4/20 4/20 4/20 4/20 4/20 10/48 4/19 4/19 4/19 5/22
-    11/46 12/49 5/20 5/20 6/23 5/19 6/22 6/20 6/20 6/20 16/52 15/46 15/47 9/24
-"""
-_TUMOURS, _TOTALS = np.array([pair.split("/") for pair in _RATS.split()], int).T
-_BY_QUADRATURE = {
-    "schools": {
-        "data": {"y": [28.0, 8, -3, 7, -1, 1, 18, 12], "sigma": [15.0, 10, 16, 11, 9, 11, 10, 18]},
-        "reference": {
-            "mu": {"mean": 5.799, "sd": 5.447},
-            "log_tau": {"mean": 2.4506, "sd": 0.5128},
-        },
-    },
-    "rats": {
-        "data": {"tumours": _TUMOURS.tolist(), "rats": _TOTALS.tolist()},
-        "reference": {"mu": {"mean": 0.1427, "sd": 0.01346}, "nu": {"mean": 0.2565, "sd": 0.0436}},
-    },
+BY_QUADRATURE = {
+    "schools": {"mu": {"mean": 5.799, "sd": 5.447}, "log_tau": {"mean": 2.4506, "sd": 0.5128}},
+    "rats": {"mu": {"mean": 0.1427, "sd": 0.01346}, "nu": {"mean": 0.2565, "sd": 0.0436}},
 }
 
 
+def as_arrays(data):
+    return {key: np.array(v) if isinstance(v, list) else v for key, v in data.items()}
+
+
 def load(name):
-    """Return a posterior's data, and its reference summaries if it has any."""
-    case = _BY_QUADRATURE.get(name) or json.loads((FOLDER / f"{name}.json").read_text())
-    data = {key: np.array(v) if isinstance(v, list) else v for key, v in case["data"].items()}
-    return data, case.get("reference", {})
+    """Return the data of a posterior in posteriordb, and its reference summaries if it has any."""
+    case = json.loads((FOLDER / f"{name}.json").read_text())
+    return as_arrays(case["data"]), case.get("reference", {})
+
+
+def score(draw, reference):
+    """Time a function that returns a posterior, and judge what it returns."""
+    began = time.perf_counter()
+    posterior = draw()
+    seconds = time.perf_counter() - began
+    posterior = dict(posterior.data_vars)
+    ess = float(smallest_ess(posterior))
+    return {"rate": ess / seconds, "seconds": seconds, "error": worst_error(posterior, reference)}
 
 
 def smallest_ess(posterior):

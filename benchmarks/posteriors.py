@@ -1,12 +1,20 @@
-"""Reference posteriors from posteriordb, written as plain NumPyro models."""
+"""Posteriors with known answers, most of them from posteriordb, as plain NumPyro models."""
 
+import dataclasses
+
+import eight_schools
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import rats
 from numpyro.distributions import constraints
-from posterior_data import ODE_STEPS
+from posterior_data import BY_QUADRATURE, ODE_STEPS, load
+
+import credo
+
+GROUPS = np.repeat(np.arange(5), [1, 1, 2, 4, 16])
 
 
 def flat(support=constraints.real, shape=()):
@@ -108,17 +116,37 @@ def radon(J, county_idx, floor_measure, log_radon, **_):
     numpyro.sample("level", dist.Normal(mean, sigma), obs=log_radon)
 
 
-def schools(y, sigma):
-    mu = numpyro.sample("mu", dist.Normal(0, 10))
-    log_tau = numpyro.sample("log_tau", dist.Normal(5, 1))
-    z = numpyro.sample("z", dist.Normal(0, 1).expand([len(y)]))
-    theta = numpyro.deterministic("theta", mu + jnp.exp(log_tau) * z)
-    numpyro.sample("effect", dist.Normal(theta, sigma), obs=y)
+def case(name):
+    """A model, its data and its reference summaries."""
+    if name in BY_QUADRATURE:
+        model = {"schools": eight_schools, "rats": rats}[name].MODEL
+        return model, dataclasses.asdict(model), BY_QUADRATURE[name]
+    data, reference = load(name)
+    return credo.Model.from_function(globals()[name], **data), data, reference
 
 
-def rats(tumours, rats):
-    mu = numpyro.sample("mu", dist.Uniform(0, 1))
-    nu = numpyro.sample("nu", dist.Uniform(0, 1))
-    with numpyro.plate("study", len(rats)):
-        theta = numpyro.sample("theta", dist.Beta(mu / nu**2, (1 - mu) / nu**2))
-        numpyro.sample("found", dist.Binomial(rats, theta), obs=tumours)
+def funnel():
+    v = numpyro.sample("v", dist.Normal(0, 3))
+    numpyro.sample("x", dist.Normal(0, jnp.exp(v / 2)).expand([9]))
+
+
+def hierarchy(y=None):
+    mu = numpyro.sample("mu", dist.Normal(0, 2))
+    tau = numpyro.sample("tau", dist.HalfNormal(1))
+    sigma = numpyro.sample("sigma", dist.LogNormal(0, 0.5))
+    theta = numpyro.sample("theta", dist.Normal(mu, tau).expand([5]))
+    numpyro.sample("outcome", dist.Normal(theta[GROUPS], sigma), obs=y)
+
+
+def calibration_ranks(count, seed=0):
+    """The rank of each true value among 19 thinned draws, for data simulated in plain NumPy."""
+    random, ranks = np.random.default_rng(seed), []
+    compiled = credo.compile(credo.Model.from_function(hierarchy, np.zeros(len(GROUPS))))
+    for index in range(count):
+        mu, tau, sigma = random.normal(0, 2), abs(random.normal()), random.lognormal(0, 0.5)
+        theta = random.normal(mu, tau, 5)
+        model = compiled.with_data(y=random.normal(theta[GROUPS], sigma))
+        draws = credo.sample(model, seed=index).posterior.isel(chain=0, draw=slice(0, 950, 50))
+        truth = {"mu": mu, "tau": tau, "sigma": sigma, "theta": theta}
+        ranks.append(np.hstack([(draws[name] < true).sum("draw") for name, true in truth.items()]))
+    return np.array(ranks)

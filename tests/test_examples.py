@@ -1,12 +1,16 @@
 import re
 from pathlib import Path
 
+import another_sampler
 import demo
+import eight_schools
 import numpy as np
 import pytest
+import rats
 import toy_regression
 import toy_regression_centred
 from cases import TRUE, toy_gaps
+from drawing import assert_mean, assert_moments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -30,6 +34,26 @@ def test_tutorials(example, noise, way):
     assert expert.error < 0.02
     if example is toy_regression:
         assert np.sqrt(np.mean(toy_gaps(expert.hyperparameters, example.EXPERT) ** 2)) <= 0.013
+
+
+def test_eight_schools(tmp_path):
+    draws = eight_schools.main(tmp_path, seed=0).posterior
+    assert_moments(draws.mu, 5.799, 5.447)
+    assert_moments(draws.log_tau, 2.4506, 0.5128)
+    assert_mean(draws.theta, [14.770, 7.177, 2.668, 6.571, 1.817, 3.426, 12.807, 7.968])
+    assert len(list(tmp_path.glob("*.png"))) == 7
+
+
+def test_rats():
+    draws = rats.main(seed=0).posterior
+    assert_moments(draws.mu, 0.14270, 0.01346)
+    assert_moments(draws.nu, 0.2565, 0.0436)
+
+
+def test_another_librarys_sampler():
+    draws = another_sampler.main()
+    assert_moments(draws["mu"][None], 5.799, 5.447)
+    assert_moments(draws["log_tau"][None], 2.4506, 0.5128)
 
 
 def test_demo(tmp_path, capsys):

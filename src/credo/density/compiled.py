@@ -1,11 +1,10 @@
 """A snapshot of a model, traced once."""
 
-import copy
 from typing import Any, Self
 
 from credo.density.density import Density
 from credo.errors import InputError
-from credo.models.model import Model, inputs_of, plain, source_of
+from credo.models.model import Model, inputs_of, snapshot, source_of
 from credo.models.source import Source
 from credo.models.survey import survey
 
@@ -24,7 +23,7 @@ class Compiled(Model):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(copy.deepcopy(plain(model)))
+        return cls(snapshot(model))
 
     def call(self) -> Any:
         return self._model.call()

@@ -2,27 +2,24 @@
 
 import functools
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from numpyro import handlers
 
 from credo.density.centring import Centring
 from credo.density.discrete import Enumeration
+from credo.density.idle import mark_idle
 from credo.density.latents import blocks_of, discrete_sites, refuse_forgotten_data
-from credo.density.linear import Sufficient, normal_parts
-from credo.density.placing import Block, Placer, frame, log_jacobian
+from credo.density.linear import Sufficient
+from credo.density.placing import Block
 from credo.density.points import Outputs, Points
-from credo.density.terms import lean_term
-from credo.models.hypers import HyperMixture, lookup
+from credo.density.tracing import run_model
 from credo.models.model import Model, source_of
-from credo.models.source import Message, Source
-from credo.models.survey import Survey, survey
+from credo.models.source import Source
+from credo.models.survey import Survey, learned_priors, survey
 from credo.runtime.programs import Program
 from credo.runtime.rows import RowMap
 
@@ -52,13 +49,19 @@ class Density:
     def of(cls, model: Model) -> "Density":
         source = source_of(model)
         found = survey(source, strict=True)
-        priors = source.priors.covering(found.hypers)
+        priors = learned_priors(source, found)
         refuse_forgotten_data(source, found)
         discrete, blocks = discrete_sites(found), blocks_of(found)
         size = sum(prod(block.shape) for block in blocks.values())
         enumeration = Enumeration(found, discrete) if discrete else None
-        run = functools.partial(_run, source, priors, blocks, enumeration)
-        program = Program.trace(run, *_examples(size))
+
+        def trace(blocks: Mapping[str, Block]) -> Program:
+            run = functools.partial(run_model, source, priors, blocks, enumeration)
+            return Program.trace(run, *_examples(size))
+
+        program = trace(blocks)
+        if marked := mark_idle(program, blocks, *_examples(size)[1:]):
+            program = trace(blocks := blocks | marked)
         unknown = set()
         if enumeration and not enumeration.can_draw:
             values, words = program.outputs["values"], {program.inputs[2]: True}
@@ -87,7 +90,9 @@ class Density:
     def is_nested(self) -> np.ndarray:
         """For each coordinate, whether centring applies to it."""
         blocks = self.blocks.values()
-        return np.repeat([b.is_nested for b in blocks], [prod(b.shape) for b in blocks])
+        return np.hstack(
+            [np.full(b.shape, b.is_nested & ~np.bool_(b.idle)).ravel() for b in blocks]
+        )
 
     @functools.cached_property
     def total(self) -> Program:
@@ -147,53 +152,3 @@ def _received(sent: _Sent) -> Density:
 
 def _examples(size: int) -> tuple[Any, ...]:
     return np.zeros(size), Centring.plain(size), np.zeros(2, np.uint32)
-
-
-def _run(
-    source: Source,
-    priors: HyperMixture,
-    blocks: Mapping[str, Block],
-    enumeration: Enumeration | None,
-    position: jax.Array,
-    centring: Centring,
-    words: jax.Array,
-) -> dict[str, Any]:
-    def model(hypers: Mapping[str, Any], given: Mapping[str, Any]) -> Callable[[], Any]:
-        supply = lookup(jax.tree.map(jnp.asarray, hypers))
-        placer = Placer(blocks, position, centring, given)
-        return handlers.substitute(lambda: source.run(supply), substitute_fn=placer)
-
-    def marginal(hypers: Mapping[str, Any]) -> Any:
-        if enumeration:
-            return enumeration.log_marginal(model(hypers, {}))
-        return sum(_terms(handlers.trace(model(hypers, {})).get_trace())[1].values())
-
-    key = jax.random.wrap_key_data(words, impl="threefry2x32")
-    hypers, component, total = priors.heaviest, jnp.zeros((), int), None
-    if len(priors.weights) > 1:
-        totals = jnp.stack(list(map(marginal, priors.components))) + np.log(priors.weights)
-        totals = jnp.where(jnp.isnan(totals), -jnp.inf, totals)
-        component = jax.random.categorical(jax.random.fold_in(key, 1), totals)
-        hypers = jax.tree.map(lambda *each: jnp.stack(each)[component], *priors.components)
-        total = jax.nn.logsumexp(totals)
-    elif enumeration:
-        total = marginal(hypers)
-    given = enumeration.draw(model(hypers, {}), key) if enumeration else {}
-    trace = handlers.trace(model(hypers, given)).get_trace()
-    terms, addends = _terms(trace)
-    kept = {n: site for n, site in trace.items() if site["type"] in ("sample", "deterministic")}
-    return {
-        "total": sum(addends.values()) if total is None else total,
-        "addends": addends,
-        "normal": normal_parts(trace) if total is None else {},
-        "component": component,
-        "values": {name: jnp.asarray(site["value"]) for name, site in kept.items()},
-        "terms": terms,
-        "frame": frame(trace, blocks),
-    }
-
-
-def _terms(trace: Mapping[str, Message]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Each site's log density element by element, and summed, with the Jacobians under ""."""
-    terms = {name: lean_term(site) for name, site in trace.items() if site["type"] == "sample"}
-    return terms, {name: term.sum() for name, term in terms.items()} | {"": log_jacobian(trace)}

@@ -1,6 +1,6 @@
 """Sum over finite discrete latent sites, and draw them again afterwards, with NumPyro's tools."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import jax
@@ -9,6 +9,7 @@ from numpyro import handlers
 
 from credo.density.placing import log_jacobian
 from credo.errors import InputError
+from credo.models.log_joint import log_term
 from credo.models.source import Message
 from credo.models.survey import Survey
 from credo.text import listing
@@ -52,7 +53,8 @@ class Enumeration:
 
         return funsor.config_enumerate(handlers.infer_config(model, join_axes))
 
-    def log_marginal(self, model: Callable[[], Any]) -> jax.Array:
+    def log_marginal(self, model: Callable[[], Any]) -> tuple[jax.Array, dict[str, jax.Array]]:
+        """The log density; and that of each outcome with labels of its own, pointwise."""
         from numpyro.contrib import funsor
 
         enumerated = funsor.enum(self._configured(model), self._first_free_axis)
@@ -63,7 +65,35 @@ class Enumeration:
                 f"The discrete {listing(map(repr, self._names))} cannot be summed over. The "
                 f"code that uses it must allow for more axes on the left. {error}"
             ) from error
-        return total + log_jacobian(trace)
+        for name in (name for name in self._names if trace.get(name, {}).get("scale") is not None):
+            raise InputError(
+                f"The discrete site {name!r} is scaled, which would weigh its values and not the "
+                "rows. To weigh rows, write the mixture as one distribution, such as "
+                "MixtureSameFamily."
+            )
+        return total + log_jacobian(trace), self._pointwise(trace) if self.can_draw else {}
+
+    def _pointwise(self, trace: Mapping[str, Message]) -> dict[str, jax.Array]:
+        terms = {name: log_term(site) for name, site in trace.items() if site["type"] == "sample"}
+        axes = {
+            name: {a for a in range(-term.ndim, self._first_free_axis + 1) if term.shape[a] > 1}
+            for name, term in terms.items()
+        }
+        summed = {}
+        for name in self._found.observed:
+            site = self._found.sites[name]
+            batch = site.shape[: len(site.shape) - site.event_dim]
+            labels = [other for other in terms if other != name and axes[other] & axes[name]]
+            is_own = (
+                label in self._names
+                and self._found.sites[label].shape == batch
+                and axes[label] <= axes[name]
+                for label in labels
+            )
+            if labels and all(is_own):
+                joint = terms[name] + sum(terms[label] for label in labels)
+                summed[name] = jax.nn.logsumexp(joint, tuple(axes[name])).reshape(batch)
+        return summed
 
     def draw(self, model: Callable[[], Any], key: jax.Array) -> dict[str, jax.Array]:
         """Values of the discrete sites, from their posterior given all other sites."""

@@ -15,18 +15,20 @@ from credo.density.priors import Series, location_and_scale, series_of
 from credo.models.source import Message
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     """A continuous latent site's part of the vector.
 
     Attributes:
         shape: In unconstrained coordinates, where a simplex has one element less.
         is_nested: Whether its prior depends on other sites, so that centring applies to it.
+        idle: The elements that have no density of their own, and no use.
     """
 
     start: int
     shape: tuple[int, ...]
     is_nested: bool
+    idle: np.ndarray | bool = False
 
     @property
     def span(self) -> slice:
@@ -78,11 +80,14 @@ class Placer:
                 free, variance = _uncentred(free, centring, location, scale)
         value = transform(free)
         batch = value.shape[: value.ndim - transform.codomain.event_dim]
-        log_jacobian = jnp.broadcast_to(transform.log_abs_det_jacobian(free, value), batch).sum()
-        if block.is_nested:
-            log_jacobian += jnp.log(variance).sum() / 2
+        log_jacobians = jnp.broadcast_to(transform.log_abs_det_jacobian(free, value), batch)
+        log_jacobian = jnp.log(variance).sum() / 2 if block.is_nested else 0.0
+        if block.idle is not False:
+            idle = jnp.asarray(block.idle)[() if step is None else step]
+            log_jacobians = jnp.where(idle.reshape(*batch, -1).all(-1), 0, log_jacobians)
+            log_jacobian -= jnp.where(idle, free**2, 0).sum() / 2
         # A substituted site never uses `args`, and a scan stacks them as it does values.
-        site["args"] = Placed(log_jacobian, free, location, scale, step)
+        site["args"] = Placed(log_jacobian + log_jacobians.sum(), free, location, scale, step)
         return value
 
 

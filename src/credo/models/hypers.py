@@ -1,6 +1,6 @@
 """Hyperparameters: how a model declares them, and how they get their values."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -153,10 +153,12 @@ def lookup(values: Mapping[str, Any]) -> Callable[[Hyper], Any]:
     return supply
 
 
-def unlearned(names: list[str]) -> InputError:
+def unlearned(names: list[str], sites: Sequence[str] = ()) -> InputError:
+    users = f", needed by site {listing(map(repr, sites))}" if sites else ""
     return InputError(
-        f"No value has been learned for hyperparameter {listing(map(repr, names))}. Learn one with "
-        "credo.elicit, or choose one, and pass it to model.with_priors. `init` is only a start."
+        f"No value has been learned for hyperparameter {listing(map(repr, names))}{users}. Learn "
+        "one with credo.elicit, or choose one, and pass it to model.with_priors. `init` is only a "
+        "start."
     )
 
 

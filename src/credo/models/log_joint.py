@@ -15,7 +15,7 @@ from numpyro.primitives import Messenger
 from credo.errors import InputError
 from credo.models.hypers import HyperMixture, lookup
 from credo.models.source import Message, Source
-from credo.models.survey import Survey, stand_in
+from credo.models.survey import Survey, learned_priors, stand_in
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.sealed import call_sealed
 from credo.text import choices, listing
@@ -27,7 +27,7 @@ def log_density(
     """Add up the terms of `sites`, or of all, at values that may share leading batch axes."""
     needed = found.unobserved if sites is None else {name: found.unobserved[name] for name in sites}
     batch = _batch_shape(found, needed, values)
-    priors = source.priors.covering(found.hypers)
+    priors = learned_priors(source, found)
 
     def total(hypers: Mapping[str, Any], point: Mapping[str, Any], unknown: jax.Array) -> Any:
         def fill(site: Message) -> Any:

@@ -20,6 +20,7 @@ from credo.models.log_joint import as_numpyro, log_density
 from credo.models.source import Message, Source, is_factor, release
 from credo.models.summary import summarise
 from credo.models.survey import outline, survey
+from credo.runtime.frozen import Frozen
 from credo.runtime.precision import isolated, tracing
 from credo.runtime.seeds import resolve_seed, stream
 from credo.text import choices
@@ -33,6 +34,11 @@ class _State:
     built: Mapping[str, Any] = field(default_factory=dict)
     observations: Mapping[str, Any] = field(default_factory=dict)
     priors: HyperMixture = field(default_factory=HyperMixture)
+    frozen: Frozen | None = None
+
+    @property
+    def isolate(self) -> Callable[[Any], Any]:
+        return functools.partial(isolated, frozen=self.frozen)
 
 
 class _Recording(abc.ABCMeta):
@@ -95,7 +101,9 @@ class Model(metaclass=_Recording):
         changes = {name: like(known[name], data[name]) for name in data if name in known}
         model = self._rebuilt(changes)
         observations = {**self._credo.observations, **sites}
-        model = model._updated(observations=observations, priors=self._credo.priors)
+        model = model._updated(
+            observations=observations, priors=self._credo.priors, frozen=self._credo.frozen
+        )
         if sites.keys() - self._credo.observations.keys():
             names = outline(source_of(model))[0].sites
             for name in sites.keys() - names.keys():
@@ -205,11 +213,21 @@ class Model(metaclass=_Recording):
             value = getattr(self, name, None) if own else self._credo.observations.get(name)
             return None if callable(value) else value
 
+        state = self._credo
         guide = (
-            functools.partial(call, isolated, "q") if callable(getattr(self, "q", None)) else None
+            functools.partial(call, state.isolate, "q")
+            if callable(getattr(self, "q", None))
+            else None
         )
-        name, priors = type(self).__name__, self._credo.priors
-        return Source(name, call, _attributes(self), observation, priors, guide=guide)
+        return Source(
+            type(self).__name__,
+            call,
+            _attributes(self),
+            observation,
+            state.priors,
+            state.isolate,
+            guide,
+        )
 
 
 class _FunctionModel(Model):
@@ -230,7 +248,9 @@ class _FunctionModel(Model):
     def _source(self) -> Source:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         state = self._credo
-        return Source(name, self.call, self.arguments, state.observations.get, state.priors)
+        return Source(
+            name, self.call, self.arguments, state.observations.get, state.priors, state.isolate
+        )
 
 
 def source_of(model: Model) -> Source:
@@ -247,6 +267,12 @@ def plain(model: Model) -> Model:
     """The model itself, or the one inside a compiled model."""
     source_of(model)
     return model._plain()
+
+
+def snapshot(model: Model) -> Model:
+    """A copy that later changes to the data, or to what its code closes over, do not reach."""
+    twin = copy.deepcopy(plain(model))
+    return twin._updated(frozen=twin._credo.frozen or Frozen())
 
 
 def inputs_of(model: Model) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import (
+    CategoricalLogits,
+    CategoricalProbs,
     Distribution,
     ExpandedDistribution,
     Independent,
@@ -22,6 +24,8 @@ from credo.models.hypers import Hyper, HyperMixture, supplying
 from credo.runtime.precision import isolated
 
 type Message = dict[str, Any]
+
+_INDEXED = CategoricalLogits, CategoricalProbs  # their outcomes must be of an integer type
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,14 +94,17 @@ class _Observe(Messenger):
 
     def process_message(self, msg: Message) -> None:
         if msg["type"] == "control_flow":
-            msg["kwargs"]["substitute_stack"].append(("condition", self._series))
+            # A scan indexes what is conditioned on by its step, which NumPy arrays do not allow.
+            stack = msg["kwargs"]["substitute_stack"]
+            stack[:] = [(kind, jax.tree.map(_indexable, given)) for kind, given in stack]
+            stack.append(("condition", self._series))
         elif msg["type"] == "deterministic":
             self._named(msg)
         elif msg["type"] == "sample" and not msg.get("_control_flow_done"):
             if (value := self._named(msg)) is not None:
                 msg["value"], msg["is_observed"] = value, True
             if msg["is_observed"] and not isinstance(msg["value"], jax.Array):
-                msg["value"] = _numeric(msg["name"], msg["value"])
+                msg["value"] = _numeric(msg, msg["value"])
             if isinstance(msg["value"], np.ma.MaskedArray):
                 _apply_mask(msg)
 
@@ -124,16 +131,28 @@ class _Observe(Messenger):
                 f"Site {site['name']!r} is inside a scan, where a masked array cannot be used. "
                 "Scan over the mask, and apply it with numpyro.handlers.mask."
             )
-        return jnp.asarray(np.asarray(_numeric(site["name"], value)))
+        return jnp.asarray(np.asarray(_numeric(site, value)))
 
 
-def _numeric(name: str, value: Any) -> np.ndarray:
-    array = np.asanyarray(value)
+def _indexable(value: Any) -> Any:
+    return jnp.asarray(value) if type(value) is np.ndarray else value
+
+
+def _numeric(site: Message, value: Any) -> np.ndarray:
+    name, array = site["name"], np.asanyarray(value)
     if array.dtype.kind not in "biuf":
         raise InputError(
             f"Site {name!r} is observed with values that are not all numbers (type {array.dtype}). "
             "Convert them, and hide missing ones with numpy.ma.masked_invalid."
         )
+    if array.dtype.kind == "f" and isinstance(unwrapped(site["fn"]), _INDEXED):
+        filled = np.ma.filled(array, 0)
+        if np.isfinite(filled).all() and (filled == filled.round()).all():
+            return (
+                np.ma.array(filled.astype(int), mask=np.ma.getmask(array))
+                if np.ma.is_masked(array)
+                else filled.astype(int)
+            )
     return array.astype(float) if array.dtype.kind == "f" else array.view()
 
 

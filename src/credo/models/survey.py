@@ -1,7 +1,7 @@
 """Find a model's sites and hyperparameters, and check its data, without running any numbers."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution, MaskedDistribution, biject_to
 from numpyro.distributions.constraints import is_dependent
 
 from credo.errors import InputError
-from credo.models.hypers import Hyper
+from credo.models.hypers import Hyper, HyperMixture, unlearned
 from credo.models.indices import refuse_bad_indices
 from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch, unwrapped
 from credo.runtime.programs import Packed, Program
@@ -103,11 +103,22 @@ def survey(source: Source, *, strict: bool = False) -> Survey:
     return replace(found, sites=sites, observed=observed)
 
 
-def outline(source: Source) -> tuple[Survey, Program]:
+def learned_priors(source: Source, found: Survey) -> HyperMixture:
+    """The values of all hyperparameters; if any is unlearned, an error that names its sites."""
+    if missing := [name for name in found.hypers if name not in source.priors.heaviest]:
+        program = outline(source, missing)[1]
+        marked, inputs = {program.inputs[2]: True}, program.outputs["inputs"]
+        sites = [n for n in found.sites if any(program.depends(v, marked) for v in inputs[n])]
+        raise unlearned(missing, sites)
+    return source.priors.covering(found.hypers)
+
+
+def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Survey, Program]:
     """Trace with stand-ins for everything unknown.
 
     The program maps three dummies, for latent sites, masked outcomes and hyperparameters, to each
     observed site's `values` and `masks`, and to each distribution's `inputs` and `supports`.
+    If some hyperparameters are `marked`, the others count as latent.
     """
     found = Survey({}, {}, {}, [], {}, {}, [])
 
@@ -116,7 +127,9 @@ def outline(source: Source) -> tuple[Survey, Program]:
 
         def declare(declared: Hyper) -> jax.Array:
             found.hypers[declared.name] = found.hypers.get(declared.name, declared).merge(declared)
-            return jnp.broadcast_to(hyper, declared.shape)
+            return jnp.broadcast_to(
+                hyper if marked is None or declared.name in marked else unknown, declared.shape
+            )
 
         def fill(site: Message) -> Any:
             if site["type"] != "sample":

@@ -24,7 +24,7 @@ def traces(trace: xr.DataTree, names: Names = None) -> Figure:
     sites = _sites(posterior, names, _MOST_SITES, lambda array: _elements(array) <= 100)
     groups = {"posterior": _varying(_first(posterior[sites], _MOST_ELEMENTS))}
     if "sample_stats" in trace.children:
-        groups["sample_stats"] = trace.children["sample_stats"].to_dataset()
+        groups["sample_stats"] = _group(trace, "sample_stats", "sample")
     size = 10, 0.6 + 1.6 * len(groups["posterior"])
     return _by_arviz("plot_trace_dist", "Traces", groups, size)
 
@@ -145,7 +145,11 @@ def _with_key(figure: Figure, label: str, **data_style: Any) -> Figure:
 def _group(result: xr.DataTree, name: str, verb: str) -> xr.Dataset:
     if not isinstance(result, xr.DataTree) or name not in result.children:
         raise InputError(f"This plot takes a result of {verb} that has the group {name!r}.")
-    return result.children[name].to_dataset()
+    return _with_chains(result.children[name].to_dataset())
+
+
+def _with_chains(group: xr.Dataset) -> xr.Dataset:
+    return group.expand_dims("chain") if {"draw"} == set(DRAWS) & set(group.dims) else group
 
 
 def _elements(array: xr.DataArray) -> int:
@@ -187,7 +191,7 @@ def _beside_data(
     """A site's draws and the data to compare them with, along one axis, less masked outcomes."""
     observed = _group(result, "observed_data", "sample or predict")
     kinds = "posterior", "prior", "prior_predictive", "posterior_predictive"
-    groups = [result.children[kind].to_dataset() for kind in kinds if kind in result.children]
+    groups = [_group(result, kind, "predict") for kind in kinds if kind in result.children]
     drawn = {str(name): array for group in groups for name, array in group.data_vars.items()}
     outcomes = [str(name) for name in observed.data_vars]
     if against is None:
@@ -200,7 +204,8 @@ def _beside_data(
     draws, data = drawn[site], observed[against]
     if draws.shape[2:] != data.shape:
         raise InputError(
-            f"Site {site!r} has shape {draws.shape[2:]}, and the data {against!r} {data.shape}."
+            f"Site {site!r} has shape {draws.shape[2:]}, and the data {against!r} {data.shape}. "
+            "For intervals without data, use arviz.plot_forest."
         )
     kept = np.flatnonzero(np.isfinite(data.values))
     axis = str(data.dims[0]) if data.ndim == 1 else "element"

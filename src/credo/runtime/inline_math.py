@@ -6,6 +6,7 @@ which makes each pass of a small loop several times slower.
 
 import functools
 from collections.abc import Callable
+from math import factorial
 from typing import Any
 
 import jax
@@ -25,7 +26,7 @@ def log_gamma(x: Array) -> Array:
     terms = [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)]
     stirling = (z - 0.5) * (lax.log(z) - 1) + _series(terms, 1 / (z * z)) / z
     stirling += (np.log(2 * np.pi) - 1) / 2
-    sine = lax.abs(lax.sin(np.pi * (x - lax.round(x))))
+    sine = _sin_pi(lax.abs(x - lax.round(x)))
     reflected = x < 0
     ratio = lax.log(lax.select(reflected, sine / (np.pi * product), product))
     return lax.select(reflected, -stirling - ratio, stirling - ratio)
@@ -36,8 +37,14 @@ def digamma(x: Array) -> Array:
     z, product, slope = _shifted(x)
     terms, inverse_square = [b / (2 * k) for k, b in enumerate(_BERNOULLI, 1)], 1 / (z * z)
     value = lax.log(z) - 0.5 / z - _series(terms, inverse_square) * inverse_square - slope / product
-    angle = np.pi * (x - lax.round(x))
-    return lax.select(x < 0, value - np.pi * lax.cos(angle) / lax.sin(angle), value)
+    part = x - lax.round(x)
+    return lax.select(x < 0, value - np.pi * _sin_pi(0.5 - lax.abs(part)) / _sin_pi(part), value)
+
+
+def _sin_pi(x: Array) -> Array:
+    """For x within a half of zero. XLA's sine, which takes any angle, is slow to compile."""
+    terms = [(-1) ** k * np.pi ** (2 * k + 1) / factorial(2 * k + 1) for k in range(11)]
+    return x * _series(terms, x * x)
 
 
 def _shifted(x: Array) -> tuple[Array, Array, Array]:

@@ -19,6 +19,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from credo.runtime.frozen import Frozen
+
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _TRACING = threading.RLock()
 
@@ -30,20 +32,22 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def isolated[T](value: T, swap: Callable[[Any], Any] = lambda array: array) -> T:
+def isolated[T](
+    value: T, swap: Callable[[Any], Any] = lambda array: array, frozen: Frozen | None = None
+) -> T:
     """Return a stand-in whose arrays are new objects, with floats in the current precision.
 
     It follows containers, objects, and the closures and globals of the user's functions. Whatever
     holds no array is returned as it is, and the data itself is not copied. `swap` sees each array
-    first, and may return another.
+    first, and may return another. `frozen` stands in for each of the user's functions.
     """
     home = getattr(value, "__module__", None) if callable(value) else None
-    return _Isolation(home, swap).visit(value)
+    return _Isolation(home, swap, frozen).visit(value)
 
 
 class _Isolation:
-    def __init__(self, home: str | None, swap: Callable[[Any], Any]) -> None:
-        self._home, self._swap = home, swap
+    def __init__(self, home: str | None, swap: Callable[[Any], Any], frozen: Frozen | None) -> None:
+        self._home, self._swap, self._frozen = home, swap, frozen
         self._seen: dict[int, tuple[Any, Any]] = {}
 
     def visit(self, value: Any) -> Any:
@@ -100,6 +104,7 @@ class _Isolation:
         if not self._is_users(function.__module__):
             return function
         names = set(_names_in(function.__code__))
+        function = self._frozen.version_of(function, names) if self._frozen else function
         used = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
         new_globals = self._changes(used)
         for name, module in used.items():

@@ -17,8 +17,9 @@ from jax.interpreters import partial_eval
 from credo.runtime.precision import tracing
 
 _MOST_ROWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
-# XLA's own tree of partial sums is slower to compile and to run, and float64 does not need it.
-_FOR_LOOPS = {
+# These compile sooner than XLA's defaults and run no slower. Float64 needs no tree of partial sums.
+_QUICK = {
+    "xla_backend_optimization_level": 1,
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
 }
@@ -227,10 +228,10 @@ class Packed:
 
 @functools.lru_cache(maxsize=64)
 def executable(
-    build: Callable[..., Callable[..., Any]], *parts: Hashable, is_loop: bool = False
+    build: Callable[..., Callable[..., Any]], *parts: Hashable, quick: bool = False
 ) -> Callable[..., Any]:
     """Compile `build(*parts)` on first use. The parts are `Code` and static settings."""
-    jitted = jax.jit(build(*parts), compiler_options=_FOR_LOOPS if is_loop else None)
+    jitted = jax.jit(build(*parts), compiler_options=_QUICK if quick else None)
 
     def run(*arguments: Any) -> Any:
         with jax.enable_x64(True):

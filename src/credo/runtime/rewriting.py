@@ -10,12 +10,14 @@ from jax.interpreters import partial_eval
 from credo.errors import InputError
 from credo.runtime.inline_math import replacement
 
+type Bind = Callable[[core.JaxprEqn, list[Any]], Any]
+
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 _CONTROL_FLOW = ("scan", "while", "cond")
 _VIEWS = ("broadcast_in_dim", "reshape", "slice", "squeeze")
 
 
-def value_and_gradient(function: Callable[..., jax.Array]) -> Callable[..., Any]:
+def value_and_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     """By the first argument; in forward mode if a while loop rules out the reverse."""
 
     def both(*arguments: Any) -> Any:
@@ -35,7 +37,7 @@ def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Calla
     Call it outside the loop, on a function that will not be differentiated again.
     """
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(example)
-    flat = _flattened(traced)
+    flat = _flattened(traced, _bind_inlining)
     jaxpr = partial_eval.convert_constvars_jaxpr(flat.jaxpr)
     jaxpr = partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
     *constants, argument = jaxpr.invars
@@ -57,41 +59,47 @@ def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Calla
     def rest(value: jax.Array) -> T:
         values = known | {argument: value}
         for step in inside:
-            _run(step, values, _bind)
+            _run(step, values, _bind_replacing)
         return jax.tree.unflatten(jax.tree.structure(shapes), _read(jaxpr.outvars, values))
 
     return rest
 
 
-def _flattened(closed: core.ClosedJaxpr) -> core.ClosedJaxpr:
-    """Inline nested calls, and replace the primitives that would be library calls."""
-    return jax.make_jaxpr(lambda *arguments: _interpret(closed, arguments))(*closed.in_avals)
+def _flattened(closed: core.ClosedJaxpr, bind: Bind) -> core.ClosedJaxpr:
+    return jax.make_jaxpr(lambda *arguments: _interpret(closed, arguments, bind))(*closed.in_avals)
 
 
-def _interpret(closed: core.ClosedJaxpr, arguments: Sequence[Any]) -> list[Any]:
+def _interpret(closed: core.ClosedJaxpr, arguments: Sequence[Any], bind: Bind) -> list[Any]:
     jaxpr = closed.jaxpr
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *arguments], strict=True))
     for step in jaxpr.eqns:
-        _run(step, values, _bind_inline)
+        _run(step, values, bind)
     return _read(jaxpr.outvars, values)
 
 
-def _bind_inline(step: core.JaxprEqn, operands: list[Any]) -> Any:
+def _bind_inlining(step: core.JaxprEqn, operands: list[Any]) -> Any:
+    if (name := step.primitive.name) in _CALLS:
+        return _interpret(step.params[_CALLS[name]], operands, _bind_inlining)
+    return _bind(step, operands)
+
+
+def _bind_replacing(step: core.JaxprEqn, operands: list[Any]) -> Any:
+    """Replace the primitives that would be library calls, at any depth."""
     name = step.primitive.name
     if name in _CALLS:
-        return _interpret(step.params[_CALLS[name]], operands)
+        return _interpret(step.params[_CALLS[name]], operands, _bind_replacing)
     if name in _CONTROL_FLOW and _calls_a_library(step):
-        return _bind(step.replace(params=dict(map(_flattened_part, step.params.items()))), operands)
+        return _bind(step.replace(params=dict(map(_replaced_part, step.params.items()))), operands)
     if better := replacement(name, [atom.aval for atom in step.invars]):
         return better(*map(jax.numpy.asarray, operands), **step.params)
     return _bind(step, operands)
 
 
-def _flattened_part(setting: tuple[str, Any]) -> tuple[str, Any]:
+def _replaced_part(setting: tuple[str, Any]) -> tuple[str, Any]:
     name, value = setting
     if name == "branches":
-        return name, tuple(map(_flattened, value))
-    return name, _flattened(value) if name.endswith("jaxpr") else value
+        return name, tuple(_flattened(branch, _bind_replacing) for branch in value)
+    return name, _flattened(value, _bind_replacing) if name.endswith("jaxpr") else value
 
 
 def _calls_a_library(step: core.JaxprEqn) -> bool:
@@ -105,7 +113,7 @@ def _bind(step: core.JaxprEqn, operands: list[Any]) -> Any:
         return step.primitive.bind(*operands, **step.primitive.get_bind_params(step.params))
 
 
-def _run(step: core.JaxprEqn, values: dict[Any, Any], bind: Callable[..., Any]) -> None:
+def _run(step: core.JaxprEqn, values: dict[Any, Any], bind: Bind) -> None:
     result = bind(step, _read(step.invars, values))
     results = result if step.primitive.multiple_results else [result]
     values.update(zip(step.outvars, results, strict=True))

@@ -18,7 +18,7 @@ class RowMap:
     def __init__(self, program: Program, axes: tuple[int | None, ...], most: int = 1024) -> None:
         self.outputs, self._axes, self._chunk = program.outputs, axes, min(program.chunk, most)
         general = program.generalised()
-        self._run = executable(_mapped, general.code, axes)
+        self._run = executable(_mapped, general.code, axes, quick=True)
         self._constants = general.on_device
 
     def __call__(self, *arguments: Any) -> Any:

@@ -124,7 +124,7 @@ class Kernel:
     @functools.cached_property
     def _compiled(self) -> tuple[Callable[..., Any], Any]:
         total = self.density.total
-        return executable(chain_loop, total.code, self.transition, is_loop=True), total.on_device
+        return executable(chain_loop, total.code, self.transition, quick=True), total.on_device
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Kernel, (self.density, self.transition)

@@ -49,6 +49,13 @@ def fit_guide(job: Job, method: Variational) -> tuple[Points, np.ndarray]:
         params, state = jax.device_get(descend(objective.on_device, params, state, rates, keys))
     arguments = params, words(job.chains * job.draws)
     points = Points(Outputs(program, (None, 0)), arguments, job.chains, job.draws)
+    paths = [("values", name) for name in density.found.unobserved]
+    for (_, name), draws in zip(paths, points.compute(paths), strict=True):
+        if points.chains * points.draws > 1 and (draws == draws[0, 0]).all():
+            raise InputError(
+                f"The guide q gives site {name!r} a single value, which is no approximation of a "
+                "posterior. Use a distribution with some spread."
+            )
     return points, points.compute([("log_weight",)])[0].ravel()
 
 

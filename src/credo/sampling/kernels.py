@@ -97,7 +97,9 @@ def chain_loop(code: Code, transition: Callable[..., Any]) -> Callable[..., Any]
             lp, gradient = evaluate(position)
             force = spread(scale * gradient)
             momentum += step / 2 * force
-            return Point(position, momentum, force), lp, (momentum * momentum).sum() / 2 - lp
+            # Or XLA copies the sums that make these two into each of their uses.
+            levels = lax.optimization_barrier((lp, (momentum * momentum).sum() / 2 - lp))
+            return Point(position, momentum, force), *levels
 
         def draw(row: Array, carried: Any) -> Any:
             rows, last, step_size = carried
@@ -147,9 +149,11 @@ def nuts(
     """
     energy = (start.momentum * start.momentum).sum() / 2 - lp
 
+    turns = (_uniform(word, jnp.array(0)) * 2**DEEPEST).astype(int)  # a coin for each doubling
+
     def double(state: Any) -> Any:
         tree, other_end, step, depth, chosen, weight = state
-        turns_round = _uniform(word, -2 * depth - 1) < 0.5
+        turns_round = (turns >> depth) & 1 == 1
         here = jax.tree.map(lambda a, b: lax.select(turns_round, a, b), other_end, tree.here)
         other_end = jax.tree.map(lambda a, b: lax.select(turns_round, a, b), tree.here, other_end)
         step = lax.select(turns_round, -step, step)
@@ -161,7 +165,7 @@ def nuts(
             tree._replace(here=here, spans=spans, proposal_weight=jnp.array(-np.inf)),
         )
         is_whole = tree.ending <= TURNED
-        moves = is_whole & (_uniform(word, -2 * depth - 2) < jnp.exp(tree.proposal_weight - weight))
+        moves = is_whole & (_uniform(word, -1 - depth) < jnp.exp(tree.proposal_weight - weight))
         chosen = lax.select(moves, tree.proposal, chosen)
         return tree, other_end, step, depth + 1, chosen, _log_add(weight, tree.proposal_weight)
 

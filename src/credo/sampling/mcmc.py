@@ -82,7 +82,10 @@ def run_hmc(job: Job, method: HMC) -> Drawn:
     run = _Run(job, runner, chains, "draws")
     run.finish(gives_up_on_divergence=False)
     description = f"HMC, {counted(method.steps, 'step')} of {method.step_size:g}"
-    return run.drawn(description, [], discarded)
+    drawn = run.drawn(description, [], discarded)
+    if drawn.doubts and drawn.stats["acceptance_rate"].mean() < 0.5:
+        drawn.doubts[0] += " Most proposals were rejected, so try a smaller step_size first."
+    return drawn
 
 
 def _runner(job: Job, transition: Callable[..., Any]) -> Runner:
@@ -146,7 +149,9 @@ class _Run:
     def _mixing(self) -> pd.DataFrame:
         paths = stored_values(self._job.density)
         values = zip(paths, self._points.compute(paths), strict=True)
-        return mixing({path[1]: draws for path, draws in values if draws.dtype.kind == "f"})
+        # NumPyro's CircularReparam leaves an angle free to wander by whole turns.
+        angles = {f"{name}_unwrapped" for name in self._job.density.found.deterministic}
+        return mixing({p[1]: a for p, a in values if a.dtype.kind == "f" and p[1] not in angles})
 
     def drawn(self, method: str, adjustments: list[str], warmup: int) -> Drawn:
         job, points = self._job, self._points

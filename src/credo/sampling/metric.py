@@ -85,7 +85,10 @@ def estimate(
     # If each gradient mirrors its own coordinate, there is no correlation to find.
     if len(scale) == 1 or not _NEAR_ENOUGH < np.square(x + g).mean(0).max() / x.var() < np.inf:
         return Metric.diagonal(scale)
-    directions, stretch = _stretches(x, g)
+    try:
+        directions, stretch = _stretches(x, g)
+    except np.linalg.LinAlgError:  # from draws that span too many orders of magnitude
+        return Metric.diagonal(scale)
     usual = np.median(stretch)
     if len(stretch) < len(scale) / 2:
         x, g = (np.linalg.norm(a - a @ directions.T @ directions) for a in (x, g))

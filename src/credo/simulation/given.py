@@ -11,17 +11,18 @@ from credo.errors import InputError
 from credo.models.axes import DRAWS, Axes, stored_name
 from credo.models.survey import Survey
 from credo.runtime.checks import real_array
-from credo.text import choices
+from credo.text import choices, listing
 
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """Values of latent sites, with a row for each draw.
+    """Values of sites, with a row for each draw.
 
     Attributes:
         labels: Of the chains and of the draws.
         origin: Each draw's component of an averaged prior.
         outcomes: The sites that were observed when the draws were made.
+        is_typed_in: Whether the values are the user's own, and so may be impossible.
     """
 
     values: dict[str, np.ndarray]
@@ -29,6 +30,7 @@ class Given:
     origin: np.ndarray | None
     outcomes: set[str]
     redrawn: Collection[str]
+    is_typed_in: bool
     axes: Axes
 
     @property
@@ -36,12 +38,20 @@ class Given:
         return len(self.labels[0]), len(self.labels[1])
 
 
-def read_draws(found: Survey, draws: Any, size: int, redraw: Collection[str]) -> Given:
+def read_draws(
+    found: Survey, draws: Any, size: int, redraw: Collection[str], keep: Collection[str]
+) -> Given:
     """One point is repeated `size` times."""
     for name in set(redraw) - found.sites.keys():
-        raise InputError(f"redraw names no site: {name!r}. {choices(name, found.unobserved)}")
+        raise InputError(
+            f"redraw names no sample site: {name!r}. {choices(name, found.unobserved)}"
+        )
     groups = dict(draws.children) if isinstance(draws, xr.DataTree) else {}
+    if groups and "posterior" not in groups:
+        raise InputError(f"The draws have no posterior group, only {listing(groups)}.")
     posterior = _posterior(found, groups.get("posterior", draws))
+    if "sample" in posterior.dims:  # as from arviz.extract
+        posterior = posterior.drop_vars(["sample", *DRAWS], errors="ignore").rename(sample="draw")
     is_point = not set(DRAWS) & set(posterior.dims)
     sizes = {"chain": 1, "draw": size if is_point else 1}
     posterior = posterior.drop_vars(
@@ -66,12 +76,26 @@ def read_draws(found: Survey, draws: Any, size: int, redraw: Collection[str]) ->
         posterior.sizes["draw"],
     )
     observed = groups.get("observed_data", xr.DataTree()).to_dataset()
+    for name in keep:
+        data = found.observed.get(name)
+        if data is None and name in found.sites and stored_name(name) in observed:
+            data = np.ma.masked_invalid(observed[stored_name(name)].values)
+        if data is None:
+            raise InputError(
+                f"keep takes observed sites, not {name!r}. {choices(name, found.observed)}"
+            )
+        _check_shape(found, name, data.shape)
+        data = np.ma.filled(data, 0).astype(int if found.sites[name].is_discrete else float)
+        values[name] = np.broadcast_to(
+            data, (posterior.sizes["chain"] * posterior.sizes["draw"], *data.shape)
+        )
     return Given(
         values,
         (posterior["chain"].values, posterior["draw"].values),
         np.ravel(origin) if is_matched else None,  # type: ignore[arg-type]
         {name for name in found.sites if stored_name(name) in observed},
         redraw,
+        not isinstance(draws, xr.DataTree | xr.Dataset),
         _axes(found, posterior, observed),
     )
 

@@ -12,7 +12,7 @@ from credo.models.axes import DRAWS, Axes
 from credo.models.hypers import HyperMixture
 from credo.models.model import Model, source_of
 from credo.models.summary import observed_sites
-from credo.models.survey import survey
+from credo.models.survey import learned_priors, survey
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
 from credo.simulation.given import Given, read_draws
@@ -28,6 +28,7 @@ def predict(
     *,
     size: int | None = None,
     redraw: str | Collection[str] = (),
+    keep: str | Collection[str] = (),
     seed: int | None = None,
 ) -> xr.DataTree:
     """Simulate a model's outcomes, from its priors or from given values of its parameters.
@@ -40,6 +41,8 @@ def predict(
             mapping from sites to values. Deterministic sites are always computed afresh.
         size: The number of predictions from the priors or from one point; 4,000 by default.
         redraw: Parameters to draw from their priors, given the rest, as for new groups.
+        keep: Observed sites to hold at their data, such as imputed covariates, or a series in a
+            scan that is to be forecast.
 
     Returns:
         ArviZ's groups: `prior` and `prior_predictive`, or `posterior` and `posterior_predictive`,
@@ -48,12 +51,14 @@ def predict(
     source, seed = source_of(model), resolve_seed(seed)
     count = _SIZE if size is None else whole_number(size, "size")
     found = survey(source)
-    priors, random = source.priors.covering(found.hypers), stream(seed, "predict")
+    priors, random = learned_priors(source, found), stream(seed, "predict")
+    if draws is None and keep:
+        raise InputError("keep applies to predictions from draws, and none are given.")
     if draws is None:
         names, axes = list(found.shapes), Axes(found)
         groups = prior_groups(Simulator(source, found), names, priors, count, random)
     else:
-        given = read_draws(found, draws, count, [redraw] if isinstance(redraw, str) else redraw)
+        given = read_draws(found, draws, count, _names(redraw), _names(keep))
         if size is not None and given.shape != (1, size):
             raise InputError("A trace gives one prediction for each draw, so size does not apply.")
         one = {name: values[0] for name, values in given.values.items()}
@@ -62,6 +67,10 @@ def predict(
     tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
     return tree
+
+
+def _names(names: str | Collection[str]) -> Collection[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def prior_groups(
@@ -92,13 +101,25 @@ def _posterior_groups(
             f"them from their priors, pass redraw={missing}."
         )
     names = list(found.shapes)
-    sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in names])
-    made = sampler.draw(priors, prod(given.shape), random, given=given.values, origin=given.origin)
+    checked = [name for name in given.values if given.is_typed_in and name not in outcomes]
+    sampler = simulator.sampler(
+        lambda outputs: (
+            [outputs["values"][name] for name in names],
+            {name: outputs["log_densities"][name] for name in checked},
+        )
+    )
+    count = prod(given.shape)
+    made, densities = sampler.draw(priors, count, random, given=given.values, origin=given.origin)
+    for name in checked:
+        if densities[name] is not None and (densities[name] == -np.inf).any():
+            raise InputError(f"The value of {name!r} is one that its prior rules out.")
+    # ArviZ's predictive checks fail on a site that has no data beside it.
+    also = () if found.observed else found.deterministic
     draws = {n: a.reshape(*given.shape, *a.shape[1:]) for n, a in zip(names, made, strict=True)}
     groups = {
         "posterior": {name: draws[name] for name in names if name not in outcomes},
         "posterior_predictive": {
-            name: draws[name] for name in names if name in outcomes or name in found.deterministic
+            name: draws[name] for name in names if name in outcomes or name in also
         },
     }
     return {
