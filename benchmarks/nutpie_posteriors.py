@@ -13,7 +13,7 @@ import pytensor
 import pytensor.tensor as pt
 from posterior_data import ODE_STEPS, SEEDS, as_arrays, score
 
-PATIENCE = 20  # seconds for one run, after which a mode counts as having lost
+PATIENCE = 10  # seconds for one run, after which a mode counts as having lost
 
 
 def kidiq(kid_score, mom_hs, mom_iq, **_):

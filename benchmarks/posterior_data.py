@@ -54,7 +54,9 @@ def worst_error(posterior, reference):
     """The largest error as a share of what is allowed, so that 1 or less passes.
 
     Allowed are 0.15 reference sd for a mean, 15% for an sd, and 4.5 standard errors for the 5% and
-    95% quantiles. The reference's own standard error is that of 10,000 independent draws.
+    95% quantiles. The reference's own standard error is that of 10,000 independent draws. The
+    density at a quantile comes from the nearest 4% of draws. `arviz.mcse` uses under 1%, and is so
+    noisy that exact, independent draws fail by it now and then.
     """
     worst = 0.0
     for label, known in reference.items():
@@ -68,7 +70,8 @@ def worst_error(posterior, reference):
         )
         for key, p in (("q05", 0.05), ("q95", 0.95)) if "q05" in known else ():
             how = {"chain_axis": 0, "draw_axis": 1, "method": "quantile", "prob": p}
-            error = arviz_stats.base.array_stats.mcse(draws, **how)
-            error *= np.sqrt(1 + arviz_stats.base.array_stats.ess(draws, **how) / 10_000)
+            ess = arviz_stats.base.array_stats.ess(draws, **how)
+            slope = np.ptp(np.quantile(draws, [p - 0.02, p + 0.02])) / 0.04
+            error = slope * np.sqrt(p * (1 - p) * (1 / ess + 1 / 10_000))
             worst = max(worst, abs(np.quantile(draws, p) - known[key]) / error / 4.5)
     return float(worst)

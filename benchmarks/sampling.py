@@ -14,7 +14,17 @@ from pathlib import Path
 import numpy as np
 from posterior_data import SEEDS, TIMED, score
 
-PATIENCE = 60  # seconds for NumPyro's first call
+PATIENCE = 30  # seconds for a process that makes a first call
+
+
+def time_first_call(name):
+    from posteriors import case
+
+    import credo
+
+    model, began = case(name)[0], time.perf_counter()
+    credo.sample(model, seed=0)
+    return time.perf_counter() - began
 
 
 def time_credo(name):
@@ -34,7 +44,6 @@ def time_credo(name):
         return credo.sample(compiled, chains=4, draws=1000, check=False, seed=seed).posterior
 
     return {
-        "first": seconds[0],
         "repeat": statistics.median(seconds[1:]),
         "scores": [score(lambda seed=seed: run(seed), reference) for seed in SEEDS],
         "request": {
@@ -69,6 +78,15 @@ def in_new_process(*command, request=None, timeout=None):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def first_call(*command, request=None):
+    try:
+        return statistics.median(
+            in_new_process(*command, request=request, timeout=PATIENCE) for _ in range(3)
+        )
+    except subprocess.TimeoutExpired:
+        return PATIENCE
+
+
 def median(scores, key):
     return statistics.median(each[key] for each in scores)
 
@@ -80,13 +98,9 @@ def compare(name, nutpie_python):
     modes = in_new_process(*peer, request=request)
     best = max(modes, key=lambda mode: median(modes[mode], "rate"))
     # By now PyMC's cache on disk holds this very model, which favours it.
-    nutpie_first = in_new_process(*peer, request=request | {"modes": [best], "first_only": True})
-    try:
-        numpyro_first = in_new_process(
-            sys.executable, __file__, "--numpyro", name, timeout=PATIENCE
-        )
-    except subprocess.TimeoutExpired:
-        numpyro_first = PATIENCE
+    nutpie_first = first_call(*peer, request=request | {"modes": [best], "first_only": True})
+    numpyro_first = first_call(sys.executable, __file__, "--numpyro", name)
+    own["first"] = first_call(sys.executable, __file__, "--first", name)
     rate, peer_rate = median(own["scores"], "rate"), median(modes[best], "rate")
     first_ratio = min(nutpie_first, numpyro_first) / own["first"]
     error = max(each["error"] for each in own["scores"])
@@ -109,7 +123,9 @@ def main(nutpie_python, *names):
 
 
 if __name__ == "__main__":
-    if timer := {"--credo": time_credo, "--numpyro": time_numpyro}.get(sys.argv[1]):
+    if timer := {"--credo": time_credo, "--first": time_first_call, "--numpyro": time_numpyro}.get(
+        sys.argv[1]
+    ):
         print(json.dumps(timer(sys.argv[2])))
     else:
         sys.exit(not main(*sys.argv[1:]))

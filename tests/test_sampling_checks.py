@@ -71,6 +71,11 @@ def mirrored():
     sample("y", dist.Normal(sample("a", dist.Normal(0, 10)) ** 2, 0.1), obs=9.0)
 
 
+def lopsided():
+    x = sample("a", dist.Normal(0, 20))
+    factor("modes", jnp.logaddexp(-2 * (x - 4) ** 2, -2 * (x - 12) ** 2))
+
+
 def unidentified():
     sample("y", dist.Normal(sample("a", flat()) + sample("b", flat()), 1), obs=Y)
 
@@ -88,6 +93,7 @@ def hidden_funnel():
     ("model", "message"),
     [
         (mirrored, "not converged for a.*separate modes"),
+        (lopsided, "not converged for a.*separate modes"),
         (unidentified, "improper: 'a' and 'b'"),
         (separated, "improper: 'a'"),
         (hidden_funnel, "diverged, mostly where 'v' is low"),

@@ -140,6 +140,7 @@ def test_lean_densities_equal_scipys(log_a, log_b, log_size):
         for family, value, expected in [
             (dist.Beta(a, b), shares, stats.beta.logpdf(shares, a, b)),
             (dist.BetaBinomial(a, b, 20), counts, stats.betabinom.logpmf(counts, 20, a, b)),
+            (dist.Binomial(20, a / (a + b)), counts, stats.binom.logpmf(counts, 20, a / (a + b))),
             (dist.NegativeBinomial2(a, size), counts, negative),
             (
                 mixed,

@@ -18,6 +18,11 @@ def location_and_scale(distribution: dist.Distribution, transform: Transform) ->
     family = unwrapped(distribution)
     if isinstance(family, _TRUNCATED) and type(family.base_dist) in _LOCATION_SCALE:
         return _truncated(family, transform)
+    if (
+        isinstance(family, dist.MixtureSameFamily)
+        and type(family.component_distribution) is dist.Normal
+    ):
+        return family.mean, jnp.sqrt(family.variance)
     return _FAMILIES.get(type(family), lambda _: (0.0, 1.0))(family)
 
 

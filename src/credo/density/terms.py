@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 from jax.scipy.special import gammaln
 
@@ -39,6 +40,18 @@ def _beta(family: Any, value: jax.Array) -> jax.Array:
     return term + _if_positive(gammas[2] - gammas[0] - gammas[1], a, b)
 
 
+def _binomial(family: Any, value: jax.Array) -> jax.Array:
+    total, share = jnp.asarray(family.total_count, float), jnp.asarray(family.probs, float)
+    inside = jnp.clip(share, np.finfo(float).tiny, 1 - np.finfo(float).eps)
+    term = value * jnp.log(inside) + (total - value) * jnp.log1p(-inside)
+    return jnp.where(value <= total, term + _log_ways(total, value), -jnp.inf)
+
+
+def _log_ways(total: jax.Array, chosen: jax.Array) -> jax.Array:
+    gammas = gammaln(jnp.stack(jnp.broadcast_arrays(total, chosen, total - chosen)) + 1)
+    return gammas[0] - gammas[1] - gammas[2]
+
+
 def _gamma_poisson(family: Any, value: jax.Array) -> jax.Array:
     shape, rate = jnp.asarray(family.concentration, float), jnp.asarray(family.rate, float)
     term = _log_rising(shape, value) - gammaln(value + 1) - shape * jnp.log1p(1 / rate)
@@ -48,9 +61,8 @@ def _gamma_poisson(family: Any, value: jax.Array) -> jax.Array:
 def _beta_binomial(family: Any, value: jax.Array) -> jax.Array:
     parts = family.concentration1, family.concentration0, family.total_count
     a, b, total = (jnp.asarray(part, float) for part in parts)
-    ways = gammaln(total + 1) - gammaln(value + 1) - gammaln(total - value + 1)
     term = _log_rising(a, value) + _log_rising(b, total - value) - _log_rising(a + b, total)
-    return _if_positive(ways + term, a, b)
+    return _if_positive(_log_ways(total, value) + term, a, b)
 
 
 def _log_rising(start: jax.Array, count: jax.Array) -> jax.Array:
@@ -89,9 +101,10 @@ def _mixture(family: Any, value: jax.Array) -> jax.Array:
     return peak + jnp.log(sum(jnp.exp(term - peak) for term in terms))
 
 
-# NumPyro computes these through a log-beta function that takes seconds to compile.
+# NumPyro's forms are slow to compile, above all those that use its log-beta function.
 _FORMS = {
     **dict.fromkeys((dist.Beta, dist.BetaProportion), _beta),
     **dict.fromkeys((dist.GammaPoisson, dist.NegativeBinomial2), _gamma_poisson),
+    dist.BinomialProbs: _binomial,
     dist.BetaBinomial: _beta_binomial,
 }

@@ -98,8 +98,8 @@ def chain_loop(code: Code, transition: Callable[..., Any]) -> Callable[..., Any]
             force = spread(scale * gradient)
             momentum += step / 2 * force
             # Or XLA copies the sums that make these two into each of their uses.
-            levels = lax.optimization_barrier((lp, (momentum * momentum).sum() / 2 - lp))
-            return Point(position, momentum, force), *levels
+            lp, energy = lax.optimization_barrier((lp, (momentum * momentum).sum() / 2 - lp))
+            return Point(position, momentum, force), lp, energy
 
         def draw(row: Array, carried: Any) -> Any:
             rows, last, step_size = carried

@@ -25,6 +25,7 @@ from credo.sampling.warmup import Warmup
 from credo.text import counted, listing
 
 _MOST_HALVINGS = 3
+_SCOUTS = 4
 _PLAIN_WARMUP = 1000
 _PREPARED: weakref.WeakKeyDictionary[Density, set[Any]] = weakref.WeakKeyDictionary()
 
@@ -49,13 +50,29 @@ def warm_up(job: Job, method: NUTS) -> tuple[Runner, Warmup]:
     runner = _runner(job, kernels.nuts)
     chains = find_starts(runner.kernel, job.randoms("warm-up"), method.max_depth)
     warmup = Warmup(runner, chains, job.warmup, method.acceptance)
-    warmup.run()
+    randoms = [stream(job.seed, "scout", scout) for scout in range(_SCOUTS)]
+    warmup.run(find_starts(runner.kernel, randoms, method.max_depth) if job.check else [])
     return runner, warmup
 
 
 def run_nuts(job: Job, method: NUTS) -> Drawn:
     runner, warmup = warm_up(job, method)
-    chains, adjustments = warmup.chains, _adjustments(job.density, warmup)
+    run, halvings = _without_divergences(job, runner, warmup.chains)
+    if job.warmup is None and run.spread_of_levels > warmup.margin:
+        # One chain has found a far better mode since warm-up, so the others should join it.
+        warmup.resume(run.chains)
+        run, halvings = _without_divergences(job, runner, warmup.chains)
+    adjustments = _adjustments(job.density, warmup)
+    if halvings:
+        adjustments.append(
+            f"After divergences, sampling began again with 1/{2**halvings} the step."
+        )
+    description = f"NUTS, {warmup.chains[0].metric.kind} metric, {warmup.draws:,} warm-up draws"
+    return run.drawn(description, adjustments, warmup.draws)
+
+
+def _without_divergences(job: Job, runner: Runner, chains: list[Chain]) -> tuple["_Run", int]:
+    """Begin again with half the step size for as long as there are any, up to a limit."""
     for halvings in range(_MOST_HALVINGS + 1):
         run = _Run(job, runner, chains, f"draws {halvings}")
         if run.finish(gives_up_on_divergence=job.check and halvings < _MOST_HALVINGS):
@@ -64,12 +81,7 @@ def run_nuts(job: Job, method: NUTS) -> Drawn:
             replace(c, step_size=c.step_size / 2, least_depth=c.least_depth and c.least_depth + 1)
             for c in chains
         ]
-    if halvings:
-        adjustments.append(
-            f"After divergences, sampling began again with 1/{2**halvings} the step."
-        )
-    description = f"NUTS, {chains[0].metric.kind} metric, {warmup.draws:,} warm-up draws"
-    return run.drawn(description, adjustments, warmup.draws)
+    return run, halvings
 
 
 def run_hmc(job: Job, method: HMC) -> Drawn:
@@ -110,7 +122,7 @@ class _Run:
     def __init__(self, job: Job, runner: Runner, chains: list[Chain], purpose: str) -> None:
         pairs = zip(chains, job.randoms(purpose), strict=True)
         self._job, self._runner = job, runner
-        self._chains = [replace(chain, random=random) for chain, random in pairs]
+        self.chains = [replace(chain, random=random) for chain, random in pairs]
         self._parts: list[Stretch] = []
         self._count, self._is_interrupted = 0, False
 
@@ -119,7 +131,7 @@ class _Run:
         job, wanted = self._job, self._job.draws
         try:
             while self._count < wanted:
-                for part in self._runner.rounds(self._chains, wanted - self._count):
+                for part in self._runner.rounds(self.chains, wanted - self._count):
                     if gives_up_on_divergence and self._runner.kernel.diverged(part).any():
                         return False
                     self._keep(part)
@@ -133,6 +145,12 @@ class _Run:
             self._is_interrupted = True
         return True
 
+    @property
+    def spread_of_levels(self) -> float:
+        """How far apart the chains' highest log densities are; 0 if the user has interrupted."""
+        highest = np.max([part.stats.lp.max(1) for part in self._parts], 0)
+        return 0.0 if self._is_interrupted or self._count < 100 else float(np.ptp(highest))
+
     def _keep(self, part: Stretch) -> None:
         for name in ("_points", "_mixing"):
             vars(self).pop(name, None)
@@ -143,7 +161,7 @@ class _Run:
     def _points(self) -> Points:
         self._parts = [Stretch.joined(self._parts)]
         random = stream(self._job.seed, "discrete sites")
-        return self._job.density.points(self._parts[0].positions, self._chains[0].centring, random)
+        return self._job.density.points(self._parts[0].positions, self.chains[0].centring, random)
 
     @functools.cached_property
     def _mixing(self) -> pd.DataFrame:

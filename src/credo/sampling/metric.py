@@ -73,11 +73,12 @@ def scales(positions: np.ndarray, gradients: np.ndarray, previous: np.ndarray) -
 
 
 def estimate(
-    positions: np.ndarray, gradients: np.ndarray, previous: np.ndarray, cost: float
+    positions: np.ndarray, gradients: np.ndarray, previous: np.ndarray, cost: float | None
 ) -> Metric:
     """Fit to draws of shape (chains, draws, size), each chain about its own mean.
 
-    `cost` is that of a leapfrog step with no directions, in multiply-adds.
+    `cost` is that of a leapfrog step with no directions, in multiply-adds. With None, as many
+    directions are kept as there is room for.
     """
     x, g = _pooled(positions), _pooled(gradients)
     scale = scales(x, g, previous)
@@ -138,9 +139,11 @@ def _leading(rows: np.ndarray, count: int) -> np.ndarray:
     return basis
 
 
-def _worthwhile(stretch: np.ndarray, size: int, cost: float) -> np.ndarray:
+def _worthwhile(stretch: np.ndarray, size: int, cost: float | None) -> np.ndarray:
     """The most extreme directions, as many as make a trajectory cheapest."""
     order = np.argsort(-abs(np.log(stretch)))
+    if cost is None:
+        return order[: most_directions(size)]
     most = min(most_directions(size), int((abs(np.log(stretch)) > np.log(_WORTH_STRETCHING)).sum()))
     left = np.r_[stretch[order], 1.0]
     # The widest direction left sets a trajectory's length, and the narrow ones its step size.

@@ -12,47 +12,62 @@ from credo.sampling.kernels import NOWHERE
 from credo.sampling.metric import Metric
 
 _GENERATIONS = 4
-_RADII = (2.0, 0.5, 0.05, 0.001, 0.0)
+_RADII = (2.0, 1.5, 0.5, 0.05, 0.001, 0.0)
+_WIDEST = 20.0
 _ABSURD = 1e6  # times the log density at the centre
 _FALLBACK_RADII = (2.0, 1.0, 4.0, 8.0, 0.5, 16.0, 0.01)
 _ATTEMPTS = 32
 
 
 def find_starts(kernel: Kernel, randoms: list[np.random.Generator], length: int) -> list[Chain]:
-    """Start near the priors' centres, in pairs on opposite sides, so as to find separate modes."""
-    density, size = kernel.density, kernel.density.size
+    """Start around the priors' centres, spread out so as to find separate modes."""
+    size = kernel.density.size
     plain, unit = Centring.plain(size), Metric.diagonal(np.ones(size))
-    offsets = [random.uniform(-1, 1, size) for random in randoms]
-    offsets = [-offsets[at - 1] if at % 2 else offset for at, offset in enumerate(offsets)]
-    candidates = _near_priors(density, np.vstack([np.outer(_RADII, each) for each in offsets]))
     chains = [Chain(np.zeros(size), random, plain, unit, 0.25, length) for random in randoms]
-    centre = candidates[0][-1]
+    positions, scales = _candidates(kernel.density, randoms)
+    centre = positions[0, -1]
     level = kernel.evaluate(replace(chains[0], position=centre)).stats.lp
     floor = max(-_ABSURD * (abs(level) + 1), NOWHERE)
-    found = []
-    for at, chain in enumerate(chains):
-        own = slice(at * len(_RADII), (at + 1) * len(_RADII))
-        found.append(_first_sound(kernel, chain, candidates[0][own], candidates[1][own], floor))
-    for at, chain in enumerate(chains):
-        found[at] = found[at] or _search(kernel, chain)
+    found = [
+        _first_sound(kernel, chain, own, own_scales, floor) or _search(kernel, chain)
+        for chain, own, own_scales in zip(chains, positions, scales, strict=True)
+    ]
     if (sound := next(filter(None, found), None)) is None:
-        raise explain_failure(density, centre)
+        raise explain_failure(kernel.density, centre)
     return [
         own or replace(sound, random=random) for own, random in zip(found, randoms, strict=True)
     ]
 
 
-def _near_priors(density: Density, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(density: Density, randoms: list[np.random.Generator]) -> list[np.ndarray]:
+    """For each chain, positions that close in on the centre, with the priors' scales there.
+
+    Chains go in pairs, on opposite sides. Every second pair first tries the priors' full width.
+    """
+    offsets = [random.uniform(-1, 1, density.size) for random in randoms]
+    offsets = [-offsets[at - 1] if at % 2 else offset for at, offset in enumerate(offsets)]
+    widest = np.ones((len(randoms), len(_RADII)))
+    widest[np.arange(len(randoms)) % 4 > 1, 0] = _WIDEST
+    rows = np.vstack([np.outer(_RADII, each) for each in offsets])
+    found = _near_priors(density, rows, widest.reshape(-1, 1))
+    return [array.reshape(len(randoms), len(_RADII), -1) for array in found]
+
+
+def _near_priors(
+    density: Density, offsets: np.ndarray, widest: np.ndarray | float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
     """Positions at `offsets` from the priors' centres given their parents, and the priors' scales.
 
-    A prior wider than 1 counts as 1 wide, since draws from a vague prior are wild.
+    A prior counts as no wider than `widest`, since draws from a vague one are wild.
     """
     positions, plain = offsets, Centring.plain(density.size)
     has_parents = any(density.found.sites[name].has_parents for name in density.blocks)
     for _ in range(_GENERATIONS if has_parents else 1):
         _, location, scale = density.frames(positions, plain)
         scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1)
-        positions = np.where(np.isfinite(location), location, 0) + np.minimum(scale, 1) * offsets
+        positions = (
+            np.where(np.isfinite(location), location, 0) + np.minimum(scale, widest) * offsets
+        )
     return positions, scale
 
 

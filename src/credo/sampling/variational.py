@@ -18,10 +18,9 @@ from credo.sampling.mcmc import warm_up
 from credo.sampling.methods import NUTS, Variational
 from credo.sampling.metric import Metric, estimate
 
-_MOST_K, _LEAST_EFFICIENCY = 0.7, 0.1
+_MOST_K, _LEAST_EFFICIENCY, _ALL_BUT_EQUAL = 0.7, 0.1, 0.95
 _REFINEMENTS, _FEWEST_WEIGHTS = 6, 100
 _DEEPEST = 7
-_ANY_COST = 1e12  # of a gradient, so that the metric keeps every direction that matters
 _ADVICE = "Use the default method."
 
 
@@ -36,7 +35,8 @@ def approximate(job: Job, method: Variational) -> Drawn:
     if not job.check:
         return Drawn(points, stats, description, "Not checked.", [], attrs={"interrupted": 0})
     k, efficiency = _pareto_k(log_weights)
-    verdict = f"Pareto k is {k:.2f}, and the draws' importance efficiency {efficiency:.0%}."
+    shape = "taken as 0, as the weights are all but equal" if k == 0 else f"{k:.2f}"
+    verdict = f"Pareto k is {shape}, and the draws' importance efficiency {efficiency:.0%}."
     if not (k <= _MOST_K and efficiency >= _LEAST_EFFICIENCY):
         doubts.append(
             f"The approximation cannot be trusted. {verdict} Wanted are at most {_MOST_K} and at "
@@ -54,8 +54,8 @@ def _pareto_k(log_weights: np.ndarray) -> tuple[float, float]:
     if len(weights) < _FEWEST_WEIGHTS or not weights.any():
         return np.inf, 0.0
     efficiency = float(weights.mean() ** 2 / np.square(weights).mean())
-    if weights.max() < 2 * weights.mean():
-        return 0.0, efficiency  # with no large weight, a tail would be fitted to mere rounding
+    if efficiency > _ALL_BUT_EQUAL:
+        return 0.0, efficiency  # a fit to so little tail would give any k at all
     k = array_stats.pareto_khat(weights[None], tail="right", r_eff=1.0)
     return float(np.nan_to_num(k, nan=np.inf)), efficiency
 
@@ -82,7 +82,7 @@ def _fit_normal(job: Job) -> tuple[Points, np.ndarray, str, list[str]]:
                 break
             best = max(best, ((lp - log_q)[is_finite].mean(), mean, metric), key=lambda fit: fit[0])
             positions, gradients = positions[is_finite], gradients[is_finite]
-            metric = estimate(positions[None], gradients[None], metric.scale, _ANY_COST)
+            metric = estimate(positions[None], gradients[None], metric.scale, cost=None)
             mean = mean + metric.scale * metric.spread(metric.scale * gradients.mean(0), 2)
         _, mean, metric = best
         noise = random.standard_normal((job.chains * job.draws, density.size))

@@ -4,6 +4,7 @@ Chains first climb, in short windows, until their density no longer rises. Then 
 draws, in windows that double in length, to fit the centring, the metric and the trajectories.
 """
 
+import itertools
 from dataclasses import replace
 from typing import Any
 
@@ -19,13 +20,19 @@ _FIRST_WINDOW, _LAST_WINDOW, _LONGEST = 20, 30, 1000
 _POOL = 4  # the number of chains that the windows' lengths are meant for
 _ALIKE = np.log(3)
 _NEARLY_NORMAL, _FAR_FROM_NORMAL = 0.1, 0.3  # by `non_normality`
+_BOLD, _CAUTIOUS = 0.8, 0.95  # mean acceptances
+_SLOW = 0.4  # one less the autocorrelation of successive draws
 
 
 class Warmup:
     """One warm-up of `chains`, for exactly `length` draws, or if None for as long as it helps.
 
+    `acceptance` is the mean acceptance to aim at; None chooses it from the posterior's shape.
+
     Attributes:
-        acceptance: The mean acceptance to aim at. None chooses it from the posterior's shape.
+        draws: How many each chain has taken.
+        margin: How much lower in log density and mass a mode must be to be left.
+        moved: How often a chain was taken out of a mode of negligible mass.
     """
 
     def __init__(
@@ -35,23 +42,34 @@ class Warmup:
         self._length, self._acceptance, self._depth = length, acceptance, chains[0].length
         self._size = self._density.size
         total = self._density.total
+        # A leapfrog step in multiply-adds, counted and not timed, so that seeds keep their draws.
         self._cost = 4000 + 30 * self._size + 2 * (total.size + sum(map(np.size, total.constants)))
+        self.margin = 10 + 2 * np.sqrt(self._size)
         self._irregularity, self._slowest = 0.0, 1.0
         self.chains, self.draws, self.moved = chains, 0, 0
 
-    def run(self) -> list[Chain]:
+    def run(self, scouts: list[Chain]) -> None:
+        """`scouts` climb as well, and one that finds another mode takes a chain's place."""
         longer = max(_POOL / len(self.chains), 1)
         total = round(_LONGEST * longer) if self._length is None else self._length
         last = min(round(_LAST_WINDOW * longer), total // 3)
-        self._set(acceptance=self._acceptance or 0.8)
-        self._set(greed=30 + 2 * self._size)  # far above any kinetic energy
-        self._climb(min(_MOST_CLIMBING, total // 3))
-        self._set(greed=np.inf)
+        climbing = min(_MOST_CLIMBING, total // 3)
+        levels = self._climb(climbing)
+        if scouts and self.draws:
+            party = Warmup(self._runner, scouts, self._length, self._acceptance)
+            is_high = party._climb(climbing) > levels.max() - self.margin
+            self._recruit(list(itertools.compress(party.chains, is_high)), levels)
         self._pool(round(_FIRST_WINDOW * longer), total - last)
         if last:
             self._shape_trajectories(self._advance(last, gain=1.0, length=self._depth))
         self._set(gain=0.0, length=self._depth)
-        return self.chains
+
+    def resume(self, chains: list[Chain]) -> None:
+        """Warm up once more, from where `chains` have got to."""
+        earlier, self.draws = self.draws, 0
+        self.chains = [replace(chain, least_depth=0) for chain in chains]
+        self.run([])
+        self.draws += earlier
 
     def _set(self, **changes: Any) -> None:
         self.chains = [replace(chain, **changes) for chain in self.chains]
@@ -69,8 +87,10 @@ class Warmup:
         with one_blas_thread():
             return replace(window, forces=np.stack([c.metric.gradients(f) for c, f in pairs]))
 
-    def _climb(self, most: int) -> None:
-        """Chains whose scales are alike share a metric; one far from the rest keeps its own."""
+    def _climb(self, most: int) -> np.ndarray:
+        """Return the log densities reached. Chains share a metric if their scales are alike."""
+        beyond_any_kinetic_energy = 30 + 2 * self._size
+        self._set(acceptance=self._acceptance or _BOLD, greed=beyond_any_kinetic_energy)
         before = np.full(len(self.chains), -np.inf)
         while self.draws + _CLIMB_WINDOW <= most:
             window = self._advance(_CLIMB_WINDOW, gain=2.5, length=min(_CLIMB_DEPTH, self._depth))
@@ -88,6 +108,18 @@ class Warmup:
             is_rising, before = level - before > 3 + 1.5 * np.sqrt(self._size), level
             if has_moved.all() and not is_rising.any():
                 break
+        self._set(greed=np.inf)
+        return before
+
+    def _recruit(self, scouts: list[Chain], levels: np.ndarray) -> None:
+        """Each scout that is far from all chains replaces one, from the lowest up to the best."""
+        spare, metric = np.argsort(levels)[:-1].tolist(), self.chains[np.argmax(levels)].metric
+        for scout in scouts:
+            gaps = np.array([chain.position for chain in self.chains]) - scout.position
+            with one_blas_thread():
+                nearest = np.square(metric.spread(gaps / metric.scale, -1)).sum(1).min()
+            if spare and nearest > 30 + 4 * self._size:
+                self.chains[spare.pop(0)] = scout
 
     def _pool(self, draws: int, most: int) -> None:
         windows, before = 0, np.inf
@@ -118,12 +150,12 @@ class Warmup:
         self._slowest = float(np.clip(np.nan_to_num(jumps).min(), 0.01, 1))
         with one_blas_thread():
             self._irregularity = non_normality(x, window.forces, metric)
-        cautious = 0.8 + 0.15 * min(self._irregularity / _FAR_FROM_NORMAL, 1)
+        fitting = np.interp(self._irregularity, (0, _FAR_FROM_NORMAL), (_BOLD, _CAUTIOUS))
         self._set(
             centring=centring,
             metric=metric,
             step_size=step_size,
-            acceptance=self._acceptance or cautious,
+            acceptance=self._acceptance or fitting,
         )
         pairs = zip(self.chains, positions, strict=True)
         self.chains = [replace(chain, position=position) for chain, position in pairs]
@@ -137,7 +169,7 @@ class Warmup:
             step_size = min(step_size, max(1.15 * np.pi / (2**depth - 1), 0.6 * step_size))
         least = 0
         if self._irregularity > _NEARLY_NORMAL:
-            least = min(depth + (self._slowest < 0.4), self._depth)
+            least = min(depth + (self._slowest < _SLOW), self._depth)
         self._set(step_size=step_size, least_depth=least)
 
     def _estimate(self, window: Stretch, previous: np.ndarray) -> Metric:
@@ -150,7 +182,7 @@ class Warmup:
 
     def _sound(self, window: Stretch) -> np.ndarray:
         """Which chains are not caught where there is next to no mass."""
-        level, margin = _level(window), 10 + 2 * np.sqrt(self._size)
+        level, margin = _level(window), self.margin
         mass = level + np.log(self._own_scales(window)).sum(1)
         best = np.argmax(mass)
         return (mass >= mass[best] - margin) | (level >= level[best] - margin)
