@@ -6,7 +6,7 @@ diagonal metric, and all of them a dense one.
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class Metric:
     def spread(self, vectors: np.ndarray, power: int) -> np.ndarray:
         """Apply a power of the stretch to vectors that lie along the last axis."""
         return vectors + (vectors @ self.directions.T * (self.stretch**power - 1)) @ self.directions
+
+    def tempered(self) -> "Metric":
+        """Part of the way back to a diagonal, for a posterior whose directions turn."""
+        return replace(self, stretch=self.stretch / np.clip(np.sqrt(self.stretch), 1 / 3, 3))
 
     def gradients(self, forces: np.ndarray) -> np.ndarray:
         """Undo the whitening of gradients."""

@@ -19,8 +19,8 @@ _CLIMB_WINDOW, _CLIMB_DEPTH, _MOST_CLIMBING = 10, 5, 300
 _FIRST_WINDOW, _LAST_WINDOW, _LONGEST = 20, 30, 1000
 _POOL = 4  # the number of chains that the windows' lengths are meant for
 _ALIKE = np.log(3)
-_NEARLY_NORMAL, _FAR_FROM_NORMAL = 0.1, 0.3  # by `non_normality`
-_BOLD, _CAUTIOUS = 0.8, 0.95  # mean acceptances
+_NEARLY_NORMAL, _FAR_FROM_NORMAL, _CURVED = 0.1, 0.3, 0.4  # by `non_normality`
+_BOLD, _CAUTIOUS = 0.8, 0.94  # mean acceptances
 _SLOW = 0.4  # one less the autocorrelation of successive draws
 
 
@@ -150,6 +150,8 @@ class Warmup:
         self._slowest = float(np.clip(np.nan_to_num(jumps).min(), 0.01, 1))
         with one_blas_thread():
             self._irregularity = non_normality(x, window.forces, metric)
+        if self._irregularity > _CURVED:
+            metric = metric.tempered()
         fitting = np.interp(self._irregularity, (0, _FAR_FROM_NORMAL), (_BOLD, _CAUTIOUS))
         self._set(
             centring=centring,
@@ -164,7 +166,7 @@ class Warmup:
         """Fix the step size, and keep fast directions from ending trajectories too soon."""
         step_size, steps = _settled_step(window), window.stats.n_steps.mean()
         depth = round(np.log2(steps + 1))
-        if steps > 0.85 * (2**depth - 1):
+        if self._irregularity < _FAR_FROM_NORMAL and steps > 0.85 * (2**depth - 1):
             # Trees double, so a smaller step that still makes half a turn costs nothing more.
             step_size = min(step_size, max(1.15 * np.pi / (2**depth - 1), 0.6 * step_size))
         least = 0
