@@ -23,7 +23,7 @@ def time_first_call(name):
     import credo
 
     model, began = case(name)[0], time.perf_counter()
-    credo.sample(model, seed=0)
+    credo.sample(model)
     return time.perf_counter() - began
 
 

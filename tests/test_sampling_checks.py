@@ -137,6 +137,10 @@ def unplated():
     sample("y", dist.Normal(sample("b", dist.Normal()) * (np.arange(30) > k)), obs=Y)
 
 
+def logistic(x):
+    sample("y", dist.Bernoulli(logits=sample("b", dist.Normal()) * x), obs=Y > 0)
+
+
 def weighted_labels():
     b = sample("b", dist.Normal())
     with plate("row", 2), handlers.scale(scale=np.array([3.0, 1.0])):
@@ -156,7 +160,8 @@ def subsampled():
         (wrap(line, X, np.r_[Y[1:], np.nan]), "'y'.*NaN.*masked_invalid"),
         (wrap(line, np.r_[X[1:], np.nan], Y), "NaN.*'x'.*site 'y'"),
         (wrap(line, X, np.r_[Y[1:], np.inf]), r"'y'.*infinite.*\[29\]"),
-        (wrap(line, np.r_[X[1:], np.inf], Y), "site 'y'.*infinite values in 'x'"),
+        (wrap(line, np.r_[X[1:], np.inf], Y), r"Infinite.*\('x'\).*site 'y'"),
+        (wrap(logistic, np.r_[X[1:], np.inf]), "site 'y'.*infinite values in 'x'"),
         (outcome(dist.Exponential, [1, -1.0]), r"'y'.*cannot produce.*\[1\]"),
         (outcome(dist.Poisson, [1, 2.5]), r"'y'.*cannot produce.*\[1\]"),
         (outcome(lambda p: dist.Binomial(np.array([3, 4]), p), [2, 5]), "'y'.*cannot produce"),

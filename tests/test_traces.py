@@ -172,7 +172,8 @@ def test_plots_show_the_right_numbers(trace, predictions):
     for name in ("intervals", "site"):
         points = [each.get_offsets()[:, 1] for each in figures[name].axes[0].collections]
         assert any(np.array_equal(each, Y) for each in points)
-    place, height = figures["update"].axes[1].lines[1].get_data()
+    place, height = figures["update"].axes[1].lines[0].get_data()
+    assert figures["update"].axes[1].get_title() == "b[slope]"
     np.testing.assert_allclose(height, stats.norm.pdf(place, 0, 3), atol=0.015)
     with pytest.raises(credo.InputError, match="Pass the result of predict"):
         plots.residuals(trace)

@@ -15,7 +15,7 @@ from credo.models.hypers import HyperMixture
 from credo.models.indices import refuse_bad_indices
 from credo.models.model import Model, source_of
 from credo.models.survey import Survey
-from credo.runtime.programs import describe
+from credo.runtime.fingerprints import describe
 from credo.simulation.simulator import Sampler, Simulator
 from credo.text import listing
 

@@ -1,7 +1,7 @@
 """Find a model's sites and hyperparameters, and check its data, without running any numbers."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,16 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 from numpyro.distributions import Distribution, MaskedDistribution, biject_to
-from numpyro.distributions.constraints import is_dependent
 
-from credo.errors import InputError
+from credo.models.data_checks import (
+    DUMMIES,
+    observed_value,
+    refuse_impossible,
+    refuse_infinite_means,
+    refuse_missing_inputs,
+    refuse_nan_inputs,
+)
 from credo.models.hypers import Hyper, HyperMixture, unlearned
 from credo.models.indices import refuse_bad_indices
 from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch, unwrapped
 from credo.runtime.programs import Packed, Program
-from credo.text import listing
-
-_DUMMIES = 1.0, 1.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,17 @@ def survey(source: Source, *, strict: bool = False) -> Survey:
     """`strict` is for computing a likelihood: each observation must then be possible."""
     found, program = outline(source)
     observed = {
-        name: _observed_value(name, program)
+        name: observed_value(name, program)
         for name, site in found.sites.items()
         if site.is_observed
     }
     refuse_bad_indices(program, program.outputs["inputs"])
-    _refuse_missing_inputs(program)
-    _refuse_nan_inputs(source, program)
+    refuse_missing_inputs(program)
+    refuse_nan_inputs(source, program)
     for name, value in observed.items() if strict else ():
-        _refuse_impossible(name, value, program)
+        refuse_impossible(name, value, program)
+    if strict:
+        refuse_infinite_means(source, program)
     latents, outputs = {program.inputs[0]: True}, program.outputs
 
     def varies(variables: Any) -> bool:
@@ -117,13 +122,14 @@ def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Surv
     """Trace with stand-ins for everything unknown.
 
     The program maps three dummies, for latent sites, masked outcomes and hyperparameters, to each
-    observed site's `values` and `masks`, and to each distribution's `inputs` and `supports`.
-    If some hyperparameters are `marked`, the others count as latent.
+    observed site's `values` and `masks`, and to each distribution's `inputs`, `means` and
+    `supports`. If some hyperparameters are `marked`, the others count as latent.
     """
     found = Survey({}, {}, {}, [], {}, {}, [])
 
     def run(unknown: jax.Array, missing: jax.Array, hyper: jax.Array) -> dict[str, Any]:
-        outputs: dict[str, Any] = {"values": {}, "masks": {}, "inputs": {}, "supports": {}}
+        groups = "values", "masks", "inputs", "means", "supports"
+        outputs: dict[str, Any] = {group: {} for group in groups}
 
         def declare(declared: Hyper) -> jax.Array:
             found.hypers[declared.name] = found.hypers.get(declared.name, declared).merge(declared)
@@ -153,7 +159,11 @@ def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Surv
             elif site["type"] == "deterministic":
                 found.deterministic[name] = np.shape(site["value"])
             elif site["type"] == "sample":
-                outputs["inputs"][name] = jax.tree.leaves(unwrapped(site["fn"]))
+                family = unwrapped(site["fn"])
+                outputs["inputs"][name] = jax.tree.leaves(family)
+                outputs["means"][name] = [
+                    v for n, v in vars(family).items() if n in ("loc", "rate")
+                ]
                 if is_factor(site):
                     found.factors.append(name)
                     continue
@@ -164,7 +174,7 @@ def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Surv
                     outputs["masks"][name] = masks_of(site["fn"])
         return outputs
 
-    return found, Program.trace(run, *_DUMMIES)
+    return found, Program.trace(run, *DUMMIES)
 
 
 def stand_in(site: Message, unknown: jax.Array) -> jax.Array:
@@ -224,79 +234,3 @@ def masks_of(distribution: Distribution) -> list[Any]:
             masks.append(np.reshape(mask, np.shape(mask) + event))
         distribution = distribution.base_dist
     return masks
-
-
-def _observed_value(name: str, program: Program) -> np.ndarray | None:
-    part = program.select(lambda outputs: (outputs["values"][name], outputs["masks"][name]))
-    value, masks = part(*_DUMMIES)
-    if _is_unknown(part.select(lambda outputs: outputs[0])):
-        return None  # computed from parameters, so it has no value of its own
-    value, hidden = np.array(value), np.array(False)
-    for mask in masks:
-        hidden = hidden | ~np.asarray(mask, bool)
-    value, hidden = (np.array(array) for array in np.broadcast_arrays(value, hidden))
-    if (gaps := np.isnan(value) & ~hidden).any():
-        raise InputError(
-            f"Site {name!r} is observed with {gaps.sum()} NaN, the first at index "
-            f"{np.argwhere(gaps)[0].tolist()}. To leave missing outcomes out of the likelihood, "
-            f"mask them: numpy.ma.masked_invalid({name})."
-        )
-    return np.ma.masked_array(value, hidden) if hidden.any() else value
-
-
-def _is_unknown(part: Program) -> bool:
-    return part.reads(part.inputs[0]) or part.reads(part.inputs[2])
-
-
-def _refuse_impossible(name: str, value: np.ndarray | None, program: Program) -> None:
-    if value is None:
-        return
-    if np.ma.filled(is_outside := np.isinf(value), False).any():
-        found = "infinite values"
-    elif _is_unknown(
-        part := program.select(lambda outputs: outputs["supports"][name])
-    ) or is_dependent(support := part(*_DUMMIES).unpacked()):
-        return
-    else:
-        with jax.enable_x64(True):
-            is_outside = np.logical_not(support(np.array(value)))
-        is_outside &= ~np.ma.getmaskarray(value).any(tuple(range(-support.event_dim, 0)))
-        found = f"values that its distribution cannot produce (its support is {support})"
-    if np.ma.filled(is_outside, False).any():
-        first = np.argwhere(np.ma.filled(is_outside, False))[0].tolist()
-        raise InputError(f"Site {name!r} is observed with {found}, the first at index {first}.")
-
-
-def _refuse_missing_inputs(program: Program) -> None:
-    missing = program.inputs[1]
-    for name in program.outputs["inputs"] if program.reads(missing) else ():
-        if program.select(lambda outputs, name=name: outputs["inputs"][name]).reads(missing):  # type: ignore[misc]
-            raise InputError(
-                f"Site {name!r} depends on an outcome that has masked values, so those cannot "
-                "simply drop out. Sample the missing values, for instance with NumPyro's obs_mask=."
-            )
-
-
-def _refuse_nan_inputs(source: Source, program: Program) -> None:
-    # A model may impute its own NaN, so only those that reach a distribution count.
-    if not any(map(_has_nan, program.constants)):
-        return
-    part = program.select(lambda outputs: outputs["inputs"])
-    cleaned = [np.nan_to_num(c, nan=1.0) if _has_nan(c) else c for c in part.constants]
-    without = replace(part, constants=tuple(cleaned))(*_DUMMIES)
-    for name, inputs in part(*_DUMMIES).items():
-        if any(map(_has_nan, inputs)) and not any(map(_has_nan, without[name])):
-            raise InputError(
-                f"NaN in the data{_holders(source.data)} reaches site {name!r}. Drop or fill those "
-                "rows. Only outcomes can be masked, with numpy.ma.masked_invalid."
-            )
-
-
-def _has_nan(value: Any) -> bool:
-    is_real = isinstance(value, np.ndarray | jax.Array) and value.dtype.kind == "f"
-    return is_real and bool(np.isnan(np.asarray(value)).any())
-
-
-def _holders(data: Mapping[str, Any]) -> str:
-    names = [repr(name) for name, value in data.items() if _has_nan(value)]
-    return f" ({listing(names)})" if names else ""

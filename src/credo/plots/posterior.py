@@ -1,5 +1,6 @@
 """Plots of a posterior and of its predictions, most of them drawn by ArviZ."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,13 @@ from matplotlib.lines import Line2D
 
 from credo.errors import InputError
 from credo.models.axes import DRAWS, stored_name
-from credo.models.model import Model
-from credo.plots.densities import density, span
-from credo.plots.layout import EXPERT, FAINT, MODEL, Figure, Names, chosen, legend, panels, plain
-from credo.simulation.prior import Prior
-from credo.text import choices, element_names
+from credo.models.model import Model, source_of
+from credo.models.survey import learned_priors, survey
+from credo.plots.densities import span
+from credo.plots.layout import EXPERT, FAINT, MODEL, Figure, Names, chosen, panels, plain
+from credo.runtime.seeds import stream
+from credo.simulation.simulator import Simulator
+from credo.text import choices
 
 _MOST_SITES, _MOST_ELEMENTS, _MOST_INTERVALS = 10, 24, 300
 
@@ -30,34 +33,38 @@ def traces(trace: xr.DataTree, names: Names = None) -> Figure:
 
 
 def prior_posterior(model: Model, trace: xr.DataTree, names: Names = None) -> Figure:
-    """The prior density of each parameter, with its posterior."""
-    posterior, prior = _group(trace, "posterior", "sample"), Prior(model).sample(4000, seed=0)
-    posterior = posterior[[stored_name(name) for name in prior if stored_name(name) in posterior]]
-    sites = _sites(posterior, names, _MOST_ELEMENTS)
-    elements: dict[str, Any] = {}
-    for name, draws in prior.items():
-        if stored_name(name) in sites:
-            after = posterior[stored_name(name)].values
-            labels = element_names(name, draws.shape[1:])
-            pairs = zip(
-                draws.reshape(len(draws), -1).T, after.reshape(-1, len(labels)).T, strict=True
-            )
-            elements |= dict(zip(labels, pairs, strict=True))
-    figure, each = panels(
-        "Prior and posterior", list(elements)[: None if names else _MOST_ELEMENTS]
-    )
-    for label, axes in each.items():
-        before, after = elements[label]
-        density(axes, after, MODEL, label="posterior")
+    """The prior density of each parameter that has a proper one, with its posterior."""
+    posterior, source = _group(trace, "posterior", "sample"), source_of(model)
+    simulator = Simulator(source, found := survey(source))
+    sites = [name for name in simulator.drawable if stored_name(name) in posterior]
+    sites = [name for name in sites if names is not None or name in found.sites]
+    if not sites:
+        raise InputError("No site of the trace has a proper prior in this model.")
+    sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in sites])
+    made = sampler.draw(learned_priors(source, found), 4000, stream(0, "plot"))
+    prior = dict(zip(map(stored_name, sites), made, strict=True))
+    before: dict[str, Any] = {}
+    after: dict[str, Any] = {}
+    for name in _sites(posterior[list(prior)], names, _MOST_ELEMENTS):
+        array = posterior[name]
+        for index in itertools.islice(np.ndindex(array.shape[2:]), _MOST_ELEMENTS - len(after)):
+            own, draws = array[:, :, *index], prior[name][:, *index]
+            low, high = span(draws)  # or heavy tails leave too coarse a grid for the bulk
+            if own.std() > 1e-14 * abs(own).max():
+                places = ", ".join(str(own[axis].item()) for axis in array.dims[2:])
+                label = f"{name}[{places}]".removesuffix("[]").replace("/", ".")
+                after[label] = DRAWS, own.values.astype(float)
+                before[label] = (
+                    DRAWS,
+                    np.where((low <= draws) & (draws <= high), draws, np.nan)[None],
+                )
+    groups = {"prior": xr.Dataset(before), "posterior": xr.Dataset(after)}
+    size = 2 + 2.5 * min(len(after), 4), 0.8 + 2 * -(-len(after) // 4)
+    figure = _by_arviz("plot_prior_posterior", "Prior and posterior", groups, size, kind="kde")
+    for axes, (_, draws) in zip(figure.axes, after.values(), strict=False):
         # A wide prior is shown only near the posterior, which would otherwise be a mere spike.
-        low, high = span(after)
-        density(axes, before, FAINT, fill=False, label="prior")
-        wide = axes.get_xlim()
-        if axes.get_xscale() == "linear":
-            axes.set_xlim(
-                max(wide[0], low - 3 * (high - low)), min(wide[1], high + 3 * (high - low))
-            )
-    legend(figure)
+        (low, high), (left, right) = span(draws.ravel()), axes.get_xlim()
+        axes.set_xlim(max(left, low - 3 * (high - low)), min(right, high + 3 * (high - low)))
     return figure
 
 

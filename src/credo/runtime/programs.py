@@ -14,6 +14,7 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
 
+from credo.runtime.fingerprints import describe
 from credo.runtime.precision import tracing
 
 _MOST_ROWS_A_CALL, _NUMBERS_A_CALL = 1024, 2**22
@@ -165,7 +166,8 @@ class Program:
     @functools.cached_property
     def size(self) -> int:
         """The count of numbers computed in one call."""
-        return 1 + _numbers_made(self.code.jaxpr)
+        steps = self.code.jaxpr.eqns
+        return 1 + sum(getattr(out.aval, "size", 0) for step in steps for out in step.outvars)
 
     @functools.cached_property
     def chunk(self) -> int:
@@ -249,47 +251,3 @@ def _is_plain_number(atom: Any) -> bool:
         return False
     kind = np.dtype(atom.aval.dtype)  # type: ignore[attr-defined]
     return kind in (np.float64, np.int64) and bool(abs(float(atom.val)) < 2**53)
-
-
-def _numbers_made(jaxpr: core.Jaxpr) -> int:
-    return sum(getattr(out.aval, "size", 0) for step in jaxpr.eqns for out in step.outvars)
-
-
-def describe(value: Any) -> Hashable:
-    """A key that is equal for equal arrays, programs and settings."""
-    if isinstance(value, core.Jaxpr | core.ClosedJaxpr):
-        jaxpr = getattr(value, "jaxpr", value)
-        return _describe_jaxpr(jaxpr), describe(getattr(value, "consts", ()))
-    if isinstance(value, tuple | list):
-        return tuple(map(describe, value))
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
-        return describe(jax.random.key_data(value))
-    if isinstance(value, np.ndarray | jax.Array | float):
-        array = np.asarray(value)
-        return array.dtype, array.shape, array.tobytes()
-    try:
-        hash(value)
-    except TypeError:
-        return object()
-    return value
-
-
-def _describe_jaxpr(jaxpr: core.Jaxpr) -> Hashable:
-    position = {variable: at for at, variable in enumerate([*jaxpr.constvars, *jaxpr.invars])}
-
-    def operands(atoms: Any) -> Hashable:
-        return tuple(
-            (atom.aval, describe(atom.val)) if isinstance(atom, core.Literal) else position[atom]
-            for atom in atoms
-        )
-
-    steps: list[Hashable] = [tuple(variable.aval for variable in position)]
-    for step in jaxpr.eqns:
-        settings = step.params
-        if step.primitive.name in ("custom_jvp_call", "custom_vjp_call"):
-            # Derivative rules are new closures in every trace; the function stands for them.
-            settings = {"call_jaxpr": settings["call_jaxpr"]}
-        steps.append((step.primitive, operands(step.invars), describe(sorted(settings.items()))))
-        for variable in step.outvars:
-            position[variable] = len(position)
-    return tuple(steps), operands(jaxpr.outvars)

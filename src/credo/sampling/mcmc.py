@@ -1,25 +1,22 @@
-"""Run Markov chains until their draws can be trusted, or it is clear that they cannot."""
+"""NUTS and plain HMC from start to finish: compiling, warm-up, drawing and mending."""
 
-import functools
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from credo.density.centring import Centring
 from credo.density.density import Density
-from credo.density.points import Points
-from credo.results.mixing import mixing
 from credo.runtime.seeds import stream
 from credo.runtime.tasks import results_of
-from credo.sampling import doubts, kernels
-from credo.sampling.chains import Chain, Kernel, Runner, Stretch
+from credo.sampling import kernels
+from credo.sampling.chains import Chain, Kernel, Runner
 from credo.sampling.job import Drawn, Job, stored_values
 from credo.sampling.methods import HMC, NUTS
 from credo.sampling.metric import Metric
+from credo.sampling.run import Run
 from credo.sampling.starts import find_starts
 from credo.sampling.warmup import Warmup
 from credo.text import counted, listing
@@ -49,7 +46,7 @@ def prepare(density: Density, transition: Callable[..., Any] = kernels.nuts) -> 
 def warm_up(job: Job, method: NUTS) -> tuple[Runner, Warmup]:
     runner = _runner(job, kernels.nuts)
     chains = find_starts(runner.kernel, job.randoms("warm-up"), method.max_depth)
-    warmup = Warmup(runner, chains, job.warmup, method.acceptance)
+    warmup = Warmup(runner, chains, job.warmup, method.acceptance, is_checked=job.check)
     randoms = [stream(job.seed, "scout", scout) for scout in range(_SCOUTS)]
     warmup.run(find_starts(runner.kernel, randoms, method.max_depth) if job.check else [])
     return runner, warmup
@@ -71,16 +68,13 @@ def run_nuts(job: Job, method: NUTS) -> Drawn:
     return run.drawn(description, adjustments, warmup.draws)
 
 
-def _without_divergences(job: Job, runner: Runner, chains: list[Chain]) -> tuple["_Run", int]:
+def _without_divergences(job: Job, runner: Runner, chains: list[Chain]) -> tuple[Run, int]:
     """Begin again with half the step size for as long as there are any, up to a limit."""
     for halvings in range(_MOST_HALVINGS + 1):
-        run = _Run(job, runner, chains, f"draws {halvings}")
+        run = Run(job, runner, chains, f"draws {halvings}")
         if run.finish(gives_up_on_divergence=job.check and halvings < _MOST_HALVINGS):
             break
-        chains = [
-            replace(c, step_size=c.step_size / 2, least_depth=c.least_depth and c.least_depth + 1)
-            for c in chains
-        ]
+        chains = [replace(chain, step_size=chain.step_size / 2) for chain in chains]
     return run, halvings
 
 
@@ -91,7 +85,7 @@ def run_hmc(job: Job, method: HMC) -> Drawn:
     discarded, done = _PLAIN_WARMUP if job.warmup is None else job.warmup, 0
     for part in runner.rounds(chains, discarded):
         job.report("warming up", done := done + part.positions.shape[1], discarded)
-    run = _Run(job, runner, chains, "draws")
+    run = Run(job, runner, chains, "draws")
     run.finish(gives_up_on_divergence=False)
     description = f"HMC, {counted(method.steps, 'step')} of {method.step_size:g}"
     drawn = run.drawn(description, [], discarded)
@@ -114,86 +108,3 @@ def _adjustments(density: Density, warmup: Warmup) -> list[str]:
             f"In warm-up, {counted(warmup.moved, 'chain')} left a mode of negligible mass."
         )
     return notes
-
-
-class _Run:
-    """Draws from one fixed kernel."""
-
-    def __init__(self, job: Job, runner: Runner, chains: list[Chain], purpose: str) -> None:
-        pairs = zip(chains, job.randoms(purpose), strict=True)
-        self._job, self._runner = job, runner
-        self.chains = [replace(chain, random=random) for chain, random in pairs]
-        self._parts: list[Stretch] = []
-        self._count, self._is_interrupted = 0, False
-
-    def finish(self, gives_up_on_divergence: bool) -> bool:
-        """Draw for as long as is needed and of use. Return False on giving up."""
-        job, wanted = self._job, self._job.draws
-        try:
-            while self._count < wanted:
-                for part in self._runner.rounds(self.chains, wanted - self._count):
-                    if gives_up_on_divergence and self._runner.kernel.diverged(part).any():
-                        return False
-                    self._keep(part)
-                    job.report("sampling", self._count, wanted)
-                if job.check:
-                    job.report("checking", self._count, wanted)
-                    wanted = doubts.draws_needed(self._mixing, self._count, job.max_draws)
-        except KeyboardInterrupt:
-            if not self._parts:
-                raise
-            self._is_interrupted = True
-        return True
-
-    @property
-    def spread_of_levels(self) -> float:
-        """How far apart the chains' highest log densities are; 0 if the user has interrupted."""
-        highest = np.max([part.stats.lp.max(1) for part in self._parts], 0)
-        return 0.0 if self._is_interrupted or self._count < 100 else float(np.ptp(highest))
-
-    def _keep(self, part: Stretch) -> None:
-        for name in ("_points", "_mixing"):
-            vars(self).pop(name, None)
-        self._parts.append(part)
-        self._count += part.positions.shape[1]
-
-    @functools.cached_property
-    def _points(self) -> Points:
-        self._parts = [Stretch.joined(self._parts)]
-        random = stream(self._job.seed, "discrete sites")
-        return self._job.density.points(self._parts[0].positions, self.chains[0].centring, random)
-
-    @functools.cached_property
-    def _mixing(self) -> pd.DataFrame:
-        paths = stored_values(self._job.density)
-        values = zip(paths, self._points.compute(paths), strict=True)
-        # NumPyro's CircularReparam leaves an angle free to wander by whole turns.
-        angles = {f"{name}_unwrapped" for name in self._job.density.found.deterministic}
-        return mixing({p[1]: a for p, a in values if a.dtype.kind == "f" and p[1] not in angles})
-
-    def drawn(self, method: str, adjustments: list[str], warmup: int) -> Drawn:
-        job, points = self._job, self._points
-        stats, diverging = self._parts[0].stats, self._runner.kernel.diverged(self._parts[0])
-        is_cut_short = (stats.ending == kernels.GOING) & (stats.tree_depth > 0)
-        columns = {
-            "lp": stats.lp,
-            "energy": stats.energy,
-            "acceptance_rate": stats.acceptance_rate,
-            "step_size": stats.step_size,
-            "n_steps": stats.n_steps.astype(int),
-            "diverging": diverging,
-        }
-        if stats.tree_depth.any():
-            columns["tree_depth"] = stats.tree_depth.astype(int)
-            columns["reached_max_treedepth"] = is_cut_short
-        attrs = {"warmup": warmup, "interrupted": int(self._is_interrupted)}
-        if self._is_interrupted:
-            verdict, found = "Interrupted, and not checked.", [doubts.interrupted(points.draws)]
-        elif job.check:
-            verdict = doubts.verdict(self._mixing, diverging)
-            found = doubts.explain(job.density, self._mixing, points, diverging, is_cut_short)
-        else:
-            verdict, found = "Not checked.", []
-        if job.check or self._is_interrupted:
-            attrs["converged"] = int(not found)
-        return Drawn(points, columns, method, verdict, found, adjustments, attrs)

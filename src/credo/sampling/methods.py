@@ -13,7 +13,7 @@ class NUTS:
 
     Attributes:
         acceptance: The mean acceptance that the step size is tuned for. By default it is between
-            0.8 and 0.94, and higher for posteriors that are further from normal.
+            0.8 and 0.97, and higher for posteriors that are further from normal.
         max_depth: A draw takes fewer than 2 ** max_depth gradients.
     """
 

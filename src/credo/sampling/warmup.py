@@ -20,7 +20,8 @@ _FIRST_WINDOW, _LAST_WINDOW, _LONGEST = 20, 30, 1000
 _POOL = 4  # the number of chains that the windows' lengths are meant for
 _ALIKE = np.log(3)
 _NEARLY_NORMAL, _FAR_FROM_NORMAL, _CURVED = 0.1, 0.3, 0.4  # by `non_normality`
-_BOLD, _CAUTIOUS = 0.8, 0.94  # mean acceptances
+_BOLD, _CAUTIOUS, _WARY = 0.8, 0.94, 0.97  # mean acceptances
+_DEEPEST_FORCED = 5
 _SLOW = 0.4  # one less the autocorrelation of successive draws
 
 
@@ -36,11 +37,17 @@ class Warmup:
     """
 
     def __init__(
-        self, runner: Runner, chains: list[Chain], length: int | None, acceptance: float | None
+        self,
+        runner: Runner,
+        chains: list[Chain],
+        length: int | None,
+        acceptance: float | None,
+        *,
+        is_checked: bool = False,
     ) -> None:
         self._runner, self._density = runner, runner.kernel.density
         self._length, self._acceptance, self._depth = length, acceptance, chains[0].length
-        self._size = self._density.size
+        self._size, self._is_checked = self._density.size, is_checked
         total = self._density.total
         # A leapfrog step in multiply-adds, counted and not timed, so that seeds keep their draws.
         self._cost = 4000 + 30 * self._size + 2 * (total.size + sum(map(np.size, total.constants)))
@@ -152,7 +159,9 @@ class Warmup:
             self._irregularity = non_normality(x, window.forces, metric)
         if self._irregularity > _CURVED:
             metric = metric.tempered()
-        fitting = np.interp(self._irregularity, (0, _FAR_FROM_NORMAL), (_BOLD, _CAUTIOUS))
+        # A checked run begins again after one divergence, which costs more than small steps do.
+        aims = _BOLD, _CAUTIOUS, _WARY if self._is_checked else _CAUTIOUS
+        fitting = np.interp(self._irregularity, (0, _FAR_FROM_NORMAL, 2 * _FAR_FROM_NORMAL), aims)
         self._set(
             centring=centring,
             metric=metric,
@@ -171,7 +180,7 @@ class Warmup:
             step_size = min(step_size, max(1.15 * np.pi / (2**depth - 1), 0.6 * step_size))
         least = 0
         if self._irregularity > _NEARLY_NORMAL:
-            least = min(depth + (self._slowest < _SLOW), self._depth)
+            least = min(depth + (self._slowest < _SLOW), _DEEPEST_FORCED, self._depth)
         self._set(step_size=step_size, least_depth=least)
 
     def _estimate(self, window: Stretch, previous: np.ndarray) -> Metric:
