@@ -42,14 +42,6 @@ def test_reference_posteriors(name):
         assert worst_error(credo.sample(model, seed=seed).posterior, reference) <= 1
 
 
-@pytest.mark.skipif(
-    not FOLDER.exists(), reason="set POSTERIORDB to a folder of reference posteriors"
-)
-def test_a_mode_found_only_after_warm_up_is_joined():
-    model, _, reference = case("lynx_hare")  # with this seed, one chain escapes late
-    assert worst_error(credo.sample(model, check=False, seed=39).posterior, reference) <= 1
-
-
 def test_neals_funnel():
     trace = credo.sample(wrap(funnel), seed=0)
     assert list(trace.posterior) == ["v", "x"]

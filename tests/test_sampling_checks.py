@@ -15,6 +15,7 @@ from numpyro import factor, handlers, plate, sample
 from scipy import stats
 
 import credo
+from credo.sampling.warmup import Warmup
 
 
 def test_it_goes_on_until_the_draws_are_enough():
@@ -57,14 +58,29 @@ def test_divergences_are_mended_with_one_smaller_step():
     assert_follows(trace.posterior.a, stats.norm())
 
 
-def test_a_minor_mode_is_left():
-    def model():
-        x = sample("x", flat())
-        factor("modes", jnp.logaddexp(-50 * (x - 2) ** 2, -50 * (x + 2) ** 2 - 40))
+def with_a_minor_mode():
+    x = sample("x", flat())
+    factor("modes", jnp.logaddexp(-50 * (x - 2) ** 2, -50 * (x + 2) ** 2 - 40))
 
-    trace = credo.sample(wrap(model), seed=0)
+
+def test_a_minor_mode_is_left():
+    trace = credo.sample(wrap(with_a_minor_mode), seed=0)
     assert_follows(trace.posterior.x, stats.norm(2, 0.1))
     assert "negligible mass" in trace.attrs["adjustments"][0]
+
+
+def test_a_minor_mode_that_outlasts_warm_up_is_left_too(monkeypatch):
+    resume, resumed = Warmup.resume, []
+
+    def resume_with_sight(warmup, chains):
+        monkeypatch.undo()
+        resumed.append(resume(warmup, chains))
+
+    monkeypatch.setattr(Warmup, "_sound", lambda *_: np.ones(4, bool))
+    monkeypatch.setattr(Warmup, "resume", resume_with_sight)
+    trace = credo.sample(wrap(with_a_minor_mode), check=False, seed=0)
+    assert resumed
+    assert_follows(trace.posterior.x, stats.norm(2, 0.1))
 
 
 def mirrored():

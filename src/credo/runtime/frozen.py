@@ -6,11 +6,6 @@ import types
 from collections.abc import Collection
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-
-_DATA = np.ndarray, pd.DataFrame, pd.Series
-
 
 class Frozen:
     """Copies of a snapshot share it. Functions do not pickle, so another process starts afresh."""
@@ -46,4 +41,4 @@ def _copied(value: Any) -> Any:
         return {key: _copied(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(_copied, value))
-    return copy.deepcopy(value) if isinstance(value, _DATA) else value
+    return copy.deepcopy(value) if hasattr(type(value), "__array__") else value
