@@ -177,7 +177,7 @@ def subsampled():
         (wrap(line, np.r_[X[1:], np.nan], Y), "NaN.*'x'.*site 'y'"),
         (wrap(line, X, np.r_[Y[1:], np.inf]), r"'y'.*infinite.*\[29\]"),
         (wrap(line, np.r_[X[1:], np.inf], Y), r"Infinite.*\('x'\).*site 'y'"),
-        (wrap(logistic, np.r_[X[1:], np.inf]), "site 'y'.*infinite values in 'x'"),
+        (wrap(logistic, np.r_[X[1:], np.inf]), r"site 'y'.*infinite values in the data \('x'\)"),
         (outcome(dist.Exponential, [1, -1.0]), r"'y'.*cannot produce.*\[1\]"),
         (outcome(dist.Poisson, [1, 2.5]), r"'y'.*cannot produce.*\[1\]"),
         (outcome(lambda p: dist.Binomial(np.array([3, 4]), p), [2, 5]), "'y'.*cannot produce"),

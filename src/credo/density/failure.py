@@ -6,6 +6,7 @@ import numpy as np
 from credo.density.centring import Centring
 from credo.density.density import Density
 from credo.errors import InputError
+from credo.models.data_checks import has_any, holders
 from credo.text import listing
 
 
@@ -16,11 +17,8 @@ def explain_failure(density: Density, position: np.ndarray) -> InputError:
     terms = program(position, *rest)
     ordered = [*density.found.sites, *density.found.factors]
     hint = ""
-    if any(map(_has_infinity, program.constants)):
-        holders = [
-            repr(name) for name, value in density.source.data.items() if _has_infinity(value)
-        ]
-        hint = f" There are infinite values in {listing(holders) if holders else 'the data'}."
+    if any(has_any(constant, np.isinf) for constant in program.constants):
+        hint = f" There are infinite values in the data{holders(density.source, np.isinf)}."
     opening = "No starting point was found. At the centre of the priors,"
     for name in ordered:
         if (bad := ~np.isfinite(term := np.asarray(terms[name]))).any():
@@ -43,8 +41,3 @@ def explain_failure(density: Density, position: np.ndarray) -> InputError:
                 f"square root or logarithm of zero, or a jnp.where with a NaN branch.{hint}"
             )
     return InputError(f"{opening} the density of {listing(map(repr, ordered))} underflows.{hint}")
-
-
-def _has_infinity(value: object) -> bool:
-    is_real = np.issubdtype(getattr(value, "dtype", object), np.floating)
-    return is_real and bool(np.isinf(np.asarray(value)).any())

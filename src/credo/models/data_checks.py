@@ -74,7 +74,7 @@ def refuse_nan_inputs(source: Source, program: Program) -> None:
     # A model may impute its own NaN, so only those that reach a distribution count.
     for name in _reached(program, "inputs", np.isnan):
         raise InputError(
-            f"NaN in the data{_holders(source, np.isnan)} reaches site {name!r}. Drop or fill "
+            f"NaN in the data{holders(source, np.isnan)} reaches site {name!r}. Drop or fill "
             "those rows. Only outcomes can be masked, with numpy.ma.masked_invalid."
         )
 
@@ -83,29 +83,29 @@ def refuse_infinite_means(source: Source, program: Program) -> None:
     # Infinity has its uses elsewhere, as a bound or as the logit of what cannot happen.
     for name in _reached(program, "means", lambda values: ~np.isfinite(values)):
         raise InputError(
-            f"Infinite values in the data{_holders(source, np.isinf)} reach the mean of site "
+            f"Infinite values in the data{holders(source, np.isinf)} reach the mean of site "
             f"{name!r}. Drop or replace those rows."
         )
 
 
 def _reached(program: Program, group: str, is_bad: Test) -> list[str]:
     """The sites whose outputs in `group` are bad only because of bad values in the data."""
-    if not any(_has(constant, is_bad) for constant in program.constants):
+    if not any(has_any(constant, is_bad) for constant in program.constants):
         return []
     part = program.select(lambda outputs: outputs[group])
-    cleaned = [np.where(is_bad(c), 1.0, c) if _has(c, is_bad) else c for c in part.constants]
+    cleaned = [np.where(is_bad(c), 1.0, c) if has_any(c, is_bad) else c for c in part.constants]
     found, without = part(*DUMMIES), replace(part, constants=tuple(cleaned))(*DUMMIES)
-    is_spoilt = functools.partial(_has, is_bad=is_bad)
+    is_spoilt = functools.partial(has_any, is_bad=is_bad)
     return [
         n for n in found if any(map(is_spoilt, found[n])) and not any(map(is_spoilt, without[n]))
     ]
 
 
-def _has(value: Any, is_bad: Test) -> bool:
+def has_any(value: Any, is_bad: Test) -> bool:
     is_real = isinstance(value, np.ndarray | jax.Array) and value.dtype.kind == "f"
     return is_real and bool(is_bad(np.asarray(value)).any())
 
 
-def _holders(source: Source, is_bad: Test) -> str:
-    names = [repr(name) for name, value in source.data.items() if _has(value, is_bad)]
+def holders(source: Source, is_bad: Test) -> str:
+    names = [repr(name) for name, value in source.data.items() if has_any(value, is_bad)]
     return f" ({listing(names)})" if names else ""

@@ -232,7 +232,10 @@ class Packed:
 def executable(
     build: Callable[..., Callable[..., Any]], *parts: Hashable, quick: bool = False
 ) -> Callable[..., Any]:
-    """Compile `build(*parts)` on first use. The parts are `Code` and static settings."""
+    """Compile `build(*parts)` on first use. The parts are `Code` and static settings.
+
+    `quick` uses the compiler settings that suit the loops of sampling.
+    """
     jitted = jax.jit(build(*parts), compiler_options=_QUICK if quick else None)
 
     def run(*arguments: Any) -> Any:
