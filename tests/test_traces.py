@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import arviz as az
@@ -200,3 +202,11 @@ def test_draws_in_other_forms(trace):
         credo.predict(MODEL, credo.predict(MODEL))
     with pytest.raises(credo.InputError, match="'s' is one that its prior rules out"):
         credo.predict(wrap(lambda: sample("s", dist.HalfNormal())), {"s": -1})
+
+
+def test_factors_work_when_arviz_is_imported_first():
+    code = (
+        "import arviz, numpyro.distributions, credo;"
+        "print(credo.Model.from_function(lambda: numpyro.factor('f', 2.0)).log_prob({}))"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", code])) == 2
