@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check benchmark benchmark-elicit benchmark-sample
+.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-sample
 
 demo: .venv/ready
 	$(BIN)/python examples/demo.py figures
@@ -15,11 +15,14 @@ check: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: benchmark-elicit benchmark-sample
+benchmark: benchmark-elicit benchmark-optimize benchmark-sample
 
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
 	$(BIN)/python benchmarks/recovery.py
+
+benchmark-optimize: .venv/ready .peers/pypesto/ready
+	$(BIN)/python benchmarks/optimization.py .peers/pypesto/bin/python
 
 benchmark-sample: .venv/ready .peers/nutpie/ready
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling.py .peers/nutpie/bin/python

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from posterior_data import SEEDS, TIMED, score
+from processes import in_new_process
 
 PATIENCE = 30  # seconds for a process that makes a first call
 
@@ -69,13 +70,6 @@ def time_numpyro(name):
     run.run(jax.random.key(0))
     jax.block_until_ready(run.get_samples())
     return time.perf_counter() - began
-
-
-def in_new_process(*command, request=None, timeout=None):
-    given = json.dumps(request)
-    done = subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, timeout=timeout)
-    done.check_returncode()
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def first_call(*command, request=None):

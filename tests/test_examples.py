@@ -7,6 +7,7 @@ import eight_schools
 import numpy as np
 import pytest
 import rats
+import rosenbrock
 import toy_regression
 import toy_regression_centred
 from cases import TRUE, toy_gaps
@@ -56,12 +57,21 @@ def test_another_librarys_sampler():
     assert_moments(draws["log_tau"][None], 2.4506, 0.5128)
 
 
+def test_rosenbrock(tmp_path):
+    fit = rosenbrock.main(tmp_path, seed=0)
+    assert list(fit.best.values()) == pytest.approx([1] * 5, abs=1e-8)
+    assert fit.value == pytest.approx(2 * np.log(np.pi), abs=1e-12)
+    assert len(fit.starts) == 10
+    assert len(list(tmp_path.glob("*.png"))) == 2
+
+
 def test_demo(tmp_path, capsys):
     demo.main(tmp_path / "figures")
     out = capsys.readouterr().out
     assert "b0 ~ Normal(" in out
     assert "95% quantile" in out
-    assert len(list(tmp_path.glob("figures/*.png"))) == 8
+    assert out.index("Elicitation of") < out.index("Mode of") < out.index("Posterior of")
+    assert len(list(tmp_path.glob("figures/*.png"))) == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

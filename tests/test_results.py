@@ -6,7 +6,6 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import demo
 import jax
 import numpy as np
 import numpyro.distributions as dist
@@ -144,7 +143,9 @@ def sized(request):
     return credo.elicit(model, [*said, credo.Moments("x[0]", sd=1)], seed=0)
 
 
-@pytest.mark.parametrize("name", demo.PLOTS)
+@pytest.mark.parametrize(
+    "name", ["averaging", "feedback", "joint", "loss", "marginals", "paths", "predictive", "starts"]
+)
 def test_plots_stay_readable_with_1_or_30_parameters(name, sized):
     figure = getattr(credo.plots, name)(sized)
     assert figure._repr_png_().startswith(b"\x89PNG")

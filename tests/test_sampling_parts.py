@@ -14,7 +14,7 @@ from numpyro import sample
 from scipy import linalg, signal, special, stats
 
 from credo.density.centring import Centring
-from credo.density.density import Density
+from credo.density.of_model import ModelDensity
 from credo.density.terms import lean_term
 from credo.results.mixing import mixing
 from credo.runtime import inline_math
@@ -26,7 +26,7 @@ SEEDS = st.integers(0, 2**32 - 1)
 
 
 def run_kernel(distribution, step_size, draws, metric=None, **settings):
-    kernel = Kernel(Density.of(wrap(lambda: sample("x", distribution))), kernels.nuts)
+    kernel = Kernel(ModelDensity.of(wrap(lambda: sample("x", distribution))), kernels.nuts)
     size, random = kernel.density.size, np.random.default_rng(0)
     metric = metric or Metric.diagonal(np.ones(size))
     chain = Chain(
@@ -178,7 +178,7 @@ def test_linear_means_are_reduced_and_the_density_is_unchanged(mean, is_linear):
         b, sd = sample("b", dist.Normal().expand([3])), sample("sd", dist.LogNormal())
         sample("y", dist.Normal(mean(b), sd), obs=OUTCOME)
 
-    density, position = Density.of(wrap(model)), np.array([0.3, -1.2, 0.7, 0.4])
+    density, position = ModelDensity.of(wrap(model)), np.array([0.3, -1.2, 0.7, 0.4])
     assert (max(map(np.size, density.total.constants)) < 400) == is_linear
     point = {"b": position[:3], "sd": np.exp(position[3])}
     found = density.total(position, Centring.plain(4), np.zeros(2, np.uint32))

@@ -62,3 +62,7 @@ def numbers(values: ArrayLike, spread: float = 0.0, most: int = 6) -> str:
         return number(flat[0], spread)
     shown = [number(value, spread) for value in flat[:most]]
     return f"[{', '.join(shown)}{', ...' if flat.size > most else ''}]"
+
+
+def sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]

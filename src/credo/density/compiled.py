@@ -3,10 +3,16 @@
 from typing import Any, Self
 
 from credo.density.density import Density
+from credo.density.model_surface import ModelSurface
+from credo.density.of_model import ModelDensity
+from credo.density.of_problem import ProblemDensity
+from credo.density.problem_surface import ProblemSurface
+from credo.density.surface import Surface
 from credo.errors import InputError
-from credo.models.model import Model, inputs_of, snapshot, source_of
+from credo.models.model import Model, inputs_of, plain, snapshot, source_of
 from credo.models.source import Source
 from credo.models.survey import survey
+from credo.problems.problem import Problem
 
 
 class Compiled(Model):
@@ -14,9 +20,9 @@ class Compiled(Model):
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self.density: Density | None = None
+        self.density: ModelDensity | None = None
         try:
-            self.density = Density.of(model)
+            self.density = ModelDensity.of(model)
         except InputError:
             # With priors still to learn or no outcomes yet, it can serve the other verbs.
             survey(source_of(model), strict=True)
@@ -47,5 +53,14 @@ class Compiled(Model):
         return Compiled, (self._model,)
 
 
-def density_of(model: Model) -> Density:
-    return (model.density if isinstance(model, Compiled) else None) or Density.of(model)
+def surface_of(model: Model | Problem, is_likelihood: bool, is_checked: bool) -> Surface:
+    if isinstance(model, Problem):
+        return ProblemSurface(model, is_likelihood, is_checked)
+    return ModelSurface(plain(model), is_likelihood)
+
+
+def density_of(model: Model | Problem, is_checked: bool) -> Density:
+    """`is_checked` is for the gradients that a problem supplies."""
+    if isinstance(model, Problem):
+        return ProblemDensity.of(model, is_checked)
+    return (model.density if isinstance(model, Compiled) else None) or ModelDensity.of(model)

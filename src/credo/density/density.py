@@ -1,32 +1,29 @@
-"""The posterior of a model, traced once, as functions of a flat unconstrained vector."""
+"""A posterior, traced once, as functions of a flat unconstrained vector."""
 
+import abc
 import functools
-import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from math import prod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from credo.density.centring import Centring
-from credo.density.discrete import Enumeration
-from credo.density.idle import mark_idle
-from credo.density.latents import blocks_of, discrete_sites, refuse_forgotten_data
 from credo.density.linear import Sufficient
 from credo.density.placing import Block
 from credo.density.points import Outputs, Points
-from credo.density.tracing import run_model
-from credo.models.model import Model, source_of
-from credo.models.source import Source
-from credo.models.survey import Survey, learned_priors, survey
+from credo.errors import InputError
+from credo.models.survey import Survey
+from credo.runtime.naming import Naming
 from credo.runtime.programs import Program
 from credo.runtime.rows import RowMap
 
+_GENERATIONS = 4
+
 
 @dataclass(frozen=True, eq=False)
-class Density:
-    """A traced posterior.
+class Density(abc.ABC):
+    """The traced posterior of a model or of a problem.
 
     Attributes:
         program: Maps (position, centring, key words) to the `total` log density, Jacobians
@@ -34,41 +31,44 @@ class Density:
             of an averaged prior. Given them, it also has the `values` of sites, the pointwise log
             density `terms`, and the `frame` of `placing.frame`.
         unknown: Sites that rest on discrete ones which cannot be drawn again.
-        token: Lets a worker that is sent this density many times trace it once.
     """
 
-    model: Model
-    source: Source
+    name: str
     found: Survey
     blocks: Mapping[str, Block]
     program: Program
     unknown: set[str]
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    @classmethod
-    def of(cls, model: Model) -> "Density":
-        source = source_of(model)
-        found = survey(source, strict=True)
-        priors = learned_priors(source, found)
-        refuse_forgotten_data(source, found)
-        discrete, blocks = discrete_sites(found), blocks_of(found)
-        size = sum(prod(block.shape) for block in blocks.values())
-        enumeration = Enumeration(found, discrete) if discrete else None
+    @abc.abstractmethod
+    def locate(self, vectors: np.ndarray) -> np.ndarray:
+        """The positions of rows of values; infinite on a bound, and NaN beyond one."""
 
-        def trace(blocks: Mapping[str, Block]) -> Program:
-            run = functools.partial(run_model, source, priors, blocks, enumeration)
-            return Program.trace(run, *_examples(size))
+    @abc.abstractmethod
+    def explain_failure(self, position: np.ndarray) -> InputError:
+        """Say why the density or its gradient is not finite at a position."""
 
-        program = trace(blocks)
-        if marked := mark_idle(program, blocks, *_examples(size)[1:]):
-            program = trace(blocks := blocks | marked)
-        unknown = set()
-        if enumeration and not enumeration.can_draw:
-            values, words = program.outputs["values"], {program.inputs[2]: True}
-            unknown = {
-                name for name in values.keys() - blocks if program.depends(values[name], words)
-            }
-        return cls(model, source, found, blocks, program, unknown)
+    @property
+    @abc.abstractmethod
+    def naming(self) -> Naming:
+        """Of the values that a position gives."""
+
+    @property
+    def prior_terms(self) -> list[str]:
+        return list(self.found.unobserved)
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether the prior has several components."""
+        return False
+
+    @property
+    def gains_from_threads(self) -> bool:
+        return True
+
+    @property
+    def cost(self) -> int:
+        """Of the log density and its gradient, in multiply-adds, roughly."""
+        return 2 * (self.total.size + sum(map(np.size, self.total.constants)))
 
     @functools.cached_property
     def size(self) -> int:
@@ -97,14 +97,19 @@ class Density:
     @functools.cached_property
     def total(self) -> Program:
         """The log density alone, in its cheapest form."""
+        return self.cheapest()
+
+    def cheapest(self, names: Collection[str] | None = None) -> Program:
+        """The sum of some of the program's `addends`; by default its total."""
         program = self.program
-        normal = program.outputs["normal"]
+        normal = {n: v for n, v in program.outputs["normal"].items() if names is None or n in names}
         found = {name: Sufficient.find(program, parts[0]) for name, parts in normal.items()}
-        if not (short := {name: each for name, each in found.items() if each}):
+        if not (short := {name: each for name, each in found.items() if each}) and names is None:
             return program.select(lambda outputs: outputs["total"]).generalised()
+        plain = [n for n in program.outputs["addends"] if n not in short]
         parts = program.select(
             lambda outputs: (
-                [term for name, term in outputs["addends"].items() if name not in short],
+                [outputs["addends"][name] for name in plain if names is None or name in names],
                 {name: (each.features, normal[name][1]) for name, each in short.items()},
             )
         )
@@ -113,7 +118,7 @@ class Density:
             others, inputs = parts(*arguments)
             return sum(others) + sum(short[name].log_likelihood(*inputs[name]) for name in short)
 
-        return Program.trace(total, *_examples(self.size)).generalised()
+        return Program.trace(total, *examples(self.size)).generalised()
 
     @functools.cached_property
     def _frames(self) -> RowMap:
@@ -121,7 +126,7 @@ class Density:
 
     def frames(self, positions: np.ndarray, centring: Centring) -> list[np.ndarray]:
         """`placing.frame` for each row of `positions`."""
-        return self._frames(positions, centring, _examples(0)[2])
+        return self._frames(positions, centring, examples(0)[2])
 
     @functools.cached_property
     def outputs(self) -> Outputs:
@@ -135,20 +140,23 @@ class Density:
         words = random.integers(2**32, size=(len(rows), 2), dtype=np.uint32)
         return Points(self.outputs, (rows, centring, words), *positions.shape[:2])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (_Sent(self.token, self.model),)
+    def near_priors(
+        self, offsets: np.ndarray, widest: np.ndarray | float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Positions at `offsets` from the priors' centres given their parents, and their scales.
+
+        A prior counts as no wider than `widest`, since draws from a vague one are wild.
+        """
+        positions, plain = offsets, Centring.plain(self.size)
+        has_parents = any(self.found.sites[name].has_parents for name in self.blocks)
+        for _ in range(_GENERATIONS if has_parents else 1):
+            _, location, scale = self.frames(positions, plain)
+            scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1)
+            location = np.where(np.isfinite(location), location, 0)
+            positions = location + np.minimum(scale, widest) * offsets
+        return positions, scale
 
 
-@dataclass(frozen=True)
-class _Sent:
-    token: str
-    model: Model = field(compare=False)
-
-
-@functools.lru_cache(maxsize=4)
-def _received(sent: _Sent) -> Density:
-    return Density.of(sent.model)
-
-
-def _examples(size: int) -> tuple[Any, ...]:
+def examples(size: int) -> tuple[Any, ...]:
+    """Arguments for a density's program: the origin, no centring, and a key."""
     return np.zeros(size), Centring.plain(size), np.zeros(2, np.uint32)

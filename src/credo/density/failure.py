@@ -7,10 +7,11 @@ from credo.density.centring import Centring
 from credo.density.density import Density
 from credo.errors import InputError
 from credo.models.data_checks import has_any, holders
+from credo.models.source import Source
 from credo.text import listing
 
 
-def explain_failure(density: Density, position: np.ndarray) -> InputError:
+def explain_failure(density: Density, source: Source, position: np.ndarray) -> InputError:
     """Evaluate site by site, at a position where the density or its gradient is not finite."""
     rest = Centring.plain(density.size), np.zeros(2, np.uint32)
     program = density.program.select(lambda outputs: outputs["terms"])
@@ -18,7 +19,7 @@ def explain_failure(density: Density, position: np.ndarray) -> InputError:
     ordered = [*density.found.sites, *density.found.factors]
     hint = ""
     if any(has_any(constant, np.isinf) for constant in program.constants):
-        hint = f" There are infinite values in the data{holders(density.source, np.isinf)}."
+        hint = f" There are infinite values in the data{holders(source, np.isinf)}."
     opening = "No starting point was found. At the centre of the priors,"
     for name in ordered:
         if (bad := ~np.isfinite(term := np.asarray(terms[name]))).any():

@@ -8,11 +8,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import biject_to
+from numpyro.distributions import biject_to, constraints
+from numpyro.distributions.transforms import StickBreakingTransform
 
 from credo.density.centring import Centring
 from credo.density.priors import Series, location_and_scale, series_of
 from credo.models.source import Message
+from credo.runtime.differences import least_step
+
+EDGE = 750.0  # so far out that exp(-EDGE) is zero
+_SIMPLEX_EDGE = 60.0
+_BOUNDED = constraints.interval, constraints.greater_than, constraints.less_than
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +29,14 @@ class Block:
         shape: In unconstrained coordinates, where a simplex has one element less.
         is_nested: Whether its prior depends on other sites, so that centring applies to it.
         idle: The elements that have no density of their own, and no use.
+        is_for_modes: Whether it has no Jacobian, and lies exactly on a bound from `EDGE` on.
     """
 
     start: int
     shape: tuple[int, ...]
     is_nested: bool
     idle: np.ndarray | bool = False
+    is_for_modes: bool = False
 
     @property
     def span(self) -> slice:
@@ -82,6 +90,11 @@ class Placer:
         batch = value.shape[: value.ndim - transform.codomain.event_dim]
         log_jacobians = jnp.broadcast_to(transform.log_abs_det_jacobian(free, value), batch)
         log_jacobian = jnp.log(variance).sum() / 2 if block.is_nested else 0.0
+        if block.is_for_modes:
+            value, log_jacobians = (
+                _to_the_edges(site["fn"].support, transform, free),
+                jnp.zeros(batch),
+            )
         if block.idle is not False:
             idle = jnp.asarray(block.idle)[() if step is None else step]
             log_jacobians = jnp.where(idle.reshape(*batch, -1).all(-1), 0, log_jacobians)
@@ -89,6 +102,28 @@ class Placer:
         # A substituted site never uses `args`, and a scan stacks them as it does values.
         site["args"] = Placed(log_jacobian + log_jacobians.sum(), free, location, scale, step)
         return value
+
+
+def edges_of(support: Any) -> dict[int, Any]:
+    """By the sign of the coordinate: each bound, or if it is left out, a number just inside."""
+    while isinstance(support, constraints.independent):
+        support = support.base_constraint
+    edges: dict[int, Any] = {}
+    for name, inwards in (("lower_bound", 1), ("upper_bound", -1)):
+        if isinstance(support, _BOUNDED) and hasattr(support, name):
+            bound = jnp.asarray(getattr(support, name), float)
+            beside = bound + inwards * least_step(bound)
+            edges[1 if edges else -1] = jnp.where(support(bound), bound, beside)
+    return edges
+
+
+def _to_the_edges(support: Any, transform: Any, free: jax.Array) -> jax.Array:
+    if isinstance(getattr(transform, "base_transform", transform), StickBreakingTransform):
+        return transform(jnp.clip(free, -_SIMPLEX_EDGE, _SIMPLEX_EDGE))
+    value = transform(free)
+    for sign, edge in edges_of(support).items():
+        value = jnp.where(sign * free >= EDGE, edge, value)
+    return value
 
 
 def _uncentred(position: Any, centring: Centring, location: Any, scale: Any) -> tuple[Any, Any]:

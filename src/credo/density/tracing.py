@@ -24,6 +24,7 @@ def run_model(
     priors: HyperMixture,
     blocks: Mapping[str, Block],
     enumeration: Enumeration | None,
+    has_outcomes: bool,
     position: jax.Array,
     centring: Centring,
     words: jax.Array,
@@ -31,7 +32,8 @@ def run_model(
     def model(hypers: Mapping[str, Any], given: Mapping[str, Any]) -> Callable[[], Any]:
         supply = lookup(jax.tree.map(jnp.asarray, hypers))
         placer = Placer(blocks, position, centring, given)
-        return handlers.substitute(lambda: source.run(supply), substitute_fn=placer)
+        run = handlers.substitute(lambda: source.run(supply), substitute_fn=placer)
+        return run if has_outcomes else handlers.substitute(run, substitute_fn=_mask_outcome)
 
     def marginal(hypers: Mapping[str, Any]) -> Any:
         if enumeration:
@@ -63,6 +65,11 @@ def run_model(
         "masks": {name: masks_of(trace[name]["fn"]) for name in blocks},
         "frame": frame(trace, blocks),
     }
+
+
+def _mask_outcome(site: Message) -> None:
+    if site["type"] == "sample" and site["is_observed"]:
+        site["fn"] = site["fn"].mask(False)
 
 
 def _terms(trace: Mapping[str, Message]) -> tuple[dict[str, Any], dict[str, Any]]:

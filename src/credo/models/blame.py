@@ -9,7 +9,7 @@ from credo.errors import InputError
 from credo.runtime.precision import LIBRARY_FOLDERS
 
 _NOT_THE_USERS = (*LIBRARY_FOLDERS, str(Path(__file__).parents[1]))
-_NEEDS_A_NUMBER = (
+NEEDS_A_NUMBER = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,
     jax.errors.TracerArrayConversionError,
@@ -22,7 +22,7 @@ def blame(what: str, error: Exception) -> InputError:
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
     where = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
     where += f" (`{own[-1].line}`)" if own and own[-1].line else ""
-    if isinstance(error, _NEEDS_A_NUMBER):
+    if isinstance(error, NEEDS_A_NUMBER):
         return InputError(
             f"{what} cannot be traced by JAX{where}: a random or learned value is used where "
             "Python or NumPy needs a plain number. Use jax.numpy in place of numpy and math, "

@@ -256,6 +256,11 @@ class _FunctionModel(Model):
 def source_of(model: Model) -> Source:
     if not isinstance(model, Model):
         advice = "Create it with its data first" if isinstance(model, type) else None
+        if hasattr(model, "objective"):
+            raise InputError(
+                "This needs a credo.Model. A Problem has no outcomes to simulate, and serves "
+                "optimize, profile and sample."
+            )
         raise InputError(
             f"Expected a credo.Model, not {model!r}. "
             f"{advice or 'Wrap a NumPyro function with credo.Model.from_function'}."

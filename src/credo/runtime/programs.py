@@ -4,6 +4,7 @@ User code is traced afresh on every call, so it always sees current data. Execut
 by the structure of the trace, with the data as arguments, so equal programs compile once.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import partial_eval
 
+from credo.runtime.collector import paused_collector
 from credo.runtime.fingerprints import describe
 from credo.runtime.precision import tracing
 
@@ -237,9 +239,10 @@ def executable(
     `quick` uses the compiler settings that suit the loops of sampling.
     """
     jitted = jax.jit(build(*parts), compiler_options=_QUICK if quick else None)
+    pauses: Iterator[Any] = iter([paused_collector()])
 
     def run(*arguments: Any) -> Any:
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), next(pauses, contextlib.nullcontext()):
             return jitted(*arguments)
 
     return run

@@ -1,12 +1,23 @@
 """Evaluate a program for many rows of arguments, in bounded memory."""
 
+import functools
+import os
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from credo.runtime.programs import Code, Program, executable
+from credo.runtime.rewriting import for_loop, value_and_gradient
+from credo.runtime.slopes import Slopes
+
+_NUMBERS_A_CALL, _MOST_ROWS = 2**14, 512
+_WORTH_A_THREAD = 5e-4  # seconds
+_CORES = os.cpu_count() or 1
 
 
 class RowMap:
@@ -40,3 +51,61 @@ class RowMap:
 
 def _mapped(code: Code, axes: tuple[int | None, ...]) -> Callable[..., Any]:
     return jax.vmap(code, (None, *axes))
+
+
+class RowSlopes:
+    """The value and gradient of a generalised program, for each row of its first argument.
+
+    A compiled loop takes the rows in turn, so any number of them costs only what it must, and no
+    row's bits depend on its place. Many or slow rows are shared between the cores.
+    """
+
+    def __init__(self, program: Program, *rest: Any) -> None:
+        self._run = executable(_looped, program.code, quick=True)
+        self._constants, self._seconds_a_row = program.on_device, 0.0
+        with jax.enable_x64(True):
+            self._rest = jax.device_put(rest)
+
+    def __call__(self, rows: np.ndarray) -> Slopes:
+        table = np.empty((len(rows), 1 + rows.shape[1]))
+        cores = min(_CORES, len(rows), int(self._seconds_a_row * len(rows) / _WORTH_A_THREAD))
+        mine, *others = (slice(core, None, max(cores, 1)) for core in range(max(cores, 1)))
+        helpers = [_threads().submit(self._fill, rows[own], table[own]) for own in others]
+        began = time.perf_counter()
+        self._fill(rows[mine], table[mine])
+        self._seconds_a_row = (time.perf_counter() - began) / max(len(rows[mine]), 1)
+        for helper in helpers:
+            helper.result()
+        return Slopes(table[:, 0], table[:, 1:], {})
+
+    def _fill(self, rows: np.ndarray, table: np.ndarray) -> None:
+        chunk = min(max(_NUMBERS_A_CALL // rows.shape[1], 1), _MOST_ROWS)
+        for start in range(0, len(rows), chunk):
+            part, padded = rows[start : start + chunk], np.empty((chunk, rows.shape[1]))
+            padded[: len(part)] = part
+            made = self._run(self._constants, padded, len(part), *self._rest)
+            table[start : start + chunk] = np.asarray(made)[: len(part)]
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_CORES)
+
+
+def _looped(code: Code) -> Callable[..., Any]:
+    def run(constants: Any, rows: jax.Array, count: jax.Array, *rest: Any) -> jax.Array:
+        def row(at: Any) -> jax.Array:
+            return jax.lax.dynamic_index_in_dim(rows, at, 0, False, allow_negative_indices=False)
+
+        evaluate = for_loop(value_and_gradient(lambda x: code(constants, x, *rest)), row(0))
+
+        def fill(at: jax.Array, table: jax.Array) -> jax.Array:
+            value, gradient = evaluate(row(at))
+            both = jax.lax.concatenate([jnp.reshape(value, 1), gradient], 0)
+            return jax.lax.dynamic_update_index_in_dim(
+                table, both, at, 0, allow_negative_indices=False
+            )
+
+        return jax.lax.fori_loop(0, count, fill, jnp.zeros((len(rows), rows.shape[1] + 1)))
+
+    return run

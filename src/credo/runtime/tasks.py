@@ -43,14 +43,18 @@ def results_of[T, R](
 @contextmanager
 def workers(executor: Executor | None, tasks: int) -> Iterator[Executor]:
     """The user's executor, or else threads, which are not waited for at the end."""
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    pool = executor or ThreadPoolExecutor(min(tasks, os.cpu_count() or 1))
+    pool = checked_executor(executor) or ThreadPoolExecutor(min(tasks, os.cpu_count() or 1))
     try:
         yield pool
     finally:
         if executor is None:
             pool.shutdown(wait=False)
+
+
+def checked_executor(executor: Executor | None) -> Executor | None:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    return executor
 
 
 @contextmanager

@@ -151,9 +151,10 @@ class Runner:
             count = min(max(int(_SECONDS_A_ROUND / self._seconds_a_draw), 1), draws)
             began = time.perf_counter()
             advance = functools.partial(self.kernel.advance, draws=count, with_forces=with_forces)
-            is_brief = self._is_local and count * self._seconds_a_draw < _TOO_BRIEF_TO_SHARE
+            is_brief = count * self._seconds_a_draw < _TOO_BRIEF_TO_SHARE
+            stays = self._is_local and (is_brief or not self.kernel.density.gains_from_threads)
             results = (
-                list(map(advance, chains)) if is_brief else results_of(advance, chains, self._pool)
+                list(map(advance, chains)) if stays else results_of(advance, chains, self._pool)
             )
             self._seconds_a_draw, draws = (time.perf_counter() - began) / count, draws - count
             chains[:] = (chain for chain, _ in results)

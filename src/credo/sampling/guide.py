@@ -10,7 +10,7 @@ import optax
 from numpyro import handlers
 from numpyro.distributions import biject_to, constraints
 
-from credo.density.density import Density
+from credo.density.of_model import ModelDensity
 from credo.density.points import Outputs, Points
 from credo.errors import InputError
 from credo.models.blame import blame
@@ -26,10 +26,10 @@ from credo.text import listing
 _PARTICLES, _STEPS_A_CALL = 8, 100
 
 
-def fit_guide(job: Job, method: Variational) -> tuple[Points, np.ndarray]:
+def fit_guide(density: ModelDensity, job: Job, method: Variational) -> tuple[Points, np.ndarray]:
     """Return draws from the fitted guide, and their log importance weights."""
-    density, random = job.density, stream(job.seed, "guide")
-    if len(density.source.priors.weights) > 1:
+    random = stream(job.seed, "guide")
+    if density.is_averaged:
         raise InputError("A model's own q cannot be fitted under an averaged prior.")
 
     def words(*shape: int) -> np.ndarray:
@@ -78,7 +78,7 @@ def _descent(code: Code) -> Callable[..., Any]:
     return run
 
 
-def _trace_guide(density: Density, words: jax.Array, params: Any) -> dict[str, Message]:
+def _trace_guide(density: ModelDensity, words: jax.Array, params: Any) -> dict[str, Message]:
     def constrained(site: Message) -> Any:
         is_known = site["type"] == "param" and site["name"] in params
         return _transform(site)(params[site["name"]]) if is_known else None
@@ -95,7 +95,7 @@ def _transform(site: Message) -> Any:
     return biject_to(site["kwargs"].get("constraint", constraints.real))
 
 
-def _initial(density: Density, words: jax.Array) -> dict[str, jax.Array]:
+def _initial(density: ModelDensity, words: jax.Array) -> dict[str, jax.Array]:
     return {
         name: _transform(site).inv(jnp.asarray(site["value"], float))
         for name, site in _trace_guide(density, words, {}).items()
@@ -103,7 +103,7 @@ def _initial(density: Density, words: jax.Array) -> dict[str, jax.Array]:
     }
 
 
-def _run(density: Density, params: Any, words: jax.Array) -> dict[str, Any]:
+def _run(density: ModelDensity, params: Any, words: jax.Array) -> dict[str, Any]:
     source, found = density.source, density.found
     guide = {n: s for n, s in _trace_guide(density, words, params).items() if s["type"] == "sample"}
     for name, shape in found.unobserved.items():

@@ -20,6 +20,7 @@ class Job:
     """The settings of one call of `sample`.
 
     Attributes:
+        start: The position to start near, if the user gave one.
         pool: Runs the chains. It `is_local` unless it is the user's.
         report: Is told the stage, the count done and the total.
     """
@@ -31,6 +32,7 @@ class Job:
     warmup: int | None
     check: bool
     seed: int
+    start: np.ndarray | None
     pool: Executor
     is_local: bool
     report: Callable[[str, int, int | None], None]

@@ -45,10 +45,11 @@ def prepare(density: Density, transition: Callable[..., Any] = kernels.nuts) -> 
 
 def warm_up(job: Job, method: NUTS) -> tuple[Runner, Warmup]:
     runner = _runner(job, kernels.nuts)
-    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.max_depth)
+    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.max_depth, job.start)
     warmup = Warmup(runner, chains, job.warmup, method.acceptance, is_checked=job.check)
     randoms = [stream(job.seed, "scout", scout) for scout in range(_SCOUTS)]
-    warmup.run(find_starts(runner.kernel, randoms, method.max_depth) if job.check else [])
+    has_scouts = job.check and job.start is None
+    warmup.run(find_starts(runner.kernel, randoms, method.max_depth) if has_scouts else [])
     return runner, warmup
 
 
@@ -80,7 +81,7 @@ def _without_divergences(job: Job, runner: Runner, chains: list[Chain]) -> tuple
 
 def run_hmc(job: Job, method: HMC) -> Drawn:
     runner, unit = _runner(job, kernels.hmc), Metric.diagonal(np.ones(job.density.size))
-    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.steps)
+    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.steps, job.start)
     chains = [replace(chain, metric=unit, step_size=float(method.step_size)) for chain in chains]
     discarded, done = _PLAIN_WARMUP if job.warmup is None else job.warmup, 0
     for part in runner.rounds(chains, discarded):

@@ -25,7 +25,7 @@ def record(
     found, points = density.found, drawn.points
     points.compute(stored_values(density))
     stats = dict(drawn.stats)
-    if len(density.source.priors.weights) > 1:
+    if density.is_averaged:
         stats["prior_component"] = points.compute([("component",)])[0]
     groups = {
         "posterior": axes.label(_arrays(density, points, "values", density.reported)),
@@ -35,11 +35,11 @@ def record(
     if log_likelihood:
         groups["log_likelihood"] = _log_likelihood(density, points, axes)
     if log_prior:
-        groups["log_prior"] = axes.label(_arrays(density, points, "terms", found.unobserved))
+        groups["log_prior"] = axes.label(_arrays(density, points, "terms", density.prior_terms))
     for group in groups.values():
         group.attrs.update(_LIBRARY)
     attrs = {
-        "model": density.source.name,
+        "model": density.name,
         "observed": observed_sites(found),
         "method": drawn.method,
         "seed": seed,

@@ -10,9 +10,12 @@ import numpy as np
 import xarray as xr
 
 from credo.density.compiled import density_of
+from credo.density.density import Density
 from credo.errors import ConvergenceWarning, InputError
 from credo.models.axes import Axes
 from credo.models.model import Model
+from credo.problems.problem import Problem
+from credo.results.optimum import Optimum
 from credo.runtime.checks import whole_number
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
@@ -29,12 +32,13 @@ _MAX_DRAWS, _MOST_CHAINS, _MOST_DRAWS = 10_000, 1024, 10**9
 
 
 def sample(
-    model: Model,
+    model: Model | Problem,
     *,
     chains: int = 4,
     draws: int = 1000,
     warmup: int | None = None,
     method: Method | None = None,
+    start: Optimum | Mapping[str, Any] | None = None,
     check: bool = True,
     max_draws: int | None = None,
     log_likelihood: bool = False,
@@ -53,6 +57,8 @@ def sample(
         draws: The least number for each chain.
         warmup: Draws for tuning, which are not kept. By default, as many as help.
         method: `NUTS()`, the default, `HMC(step_size, steps)` or `Variational()`.
+        start: The result of `optimize`, or a value of each parameter. All chains start near it,
+            and no other mode is looked for.
         check: Take smaller steps after divergences, and go on until every R-hat is at most 1.01 and
             every effective sample size at least 400. If False, take exactly `draws`, unchecked.
         max_draws: The most for each chain; 10,000 by default, or `draws` if that is more.
@@ -78,7 +84,7 @@ def sample(
         max(draws, _MAX_DRAWS) if max_draws is None else whole_number(max_draws, "max_draws", draws)
     )
     warmup = None if warmup is None else whole_number(warmup, "warmup", 0, _MOST_DRAWS)
-    seed, density = resolve_seed(seed), density_of(model)
+    seed, density = resolve_seed(seed), density_of(model, check)
     if density.unknown and (log_likelihood or log_prior):
         raise InputError(
             "Pointwise log densities need values of every site, and there are none for "
@@ -87,9 +93,26 @@ def sample(
     axes = Axes(density.found, dims or {}, coords or {})
     with workers(executor, chains) as pool, Progress(progress) as bars, np.errstate(all="ignore"):
         report = functools.partial(bars.update, "sample")
-        job = Job(density, chains, draws, most, warmup, check, seed, pool, executor is None, report)
+        settings = chains, draws, most, warmup, check, seed, _position(density, start)
+        job = Job(density, *settings, pool, executor is None, report)
         drawn = _RUN[type(method)](job, method)
     trace = record(density, drawn, axes, seed, log_likelihood, log_prior)
     for doubt in drawn.doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
     return trace
+
+
+def _position(density: Density, start: Optimum | Mapping[str, Any] | None) -> np.ndarray | None:
+    if start is None:
+        return None
+    values = start.best if isinstance(start, Optimum) else start
+    if not isinstance(values, Mapping):
+        raise InputError(f"start must be the result of optimize, or named values, not {start!r}.")
+    naming = density.naming
+    vectors = naming.rows(values)
+    if len(vectors) > 1:
+        raise InputError("start takes one value of each parameter.")
+    position = density.locate(vectors)[0]
+    if lost := [name for name, b in density.blocks.items() if np.isnan(position[b.span]).any()]:
+        raise InputError(f"start needs a value within the bounds of {listing(map(repr, lost))}.")
+    return position

@@ -6,24 +6,29 @@ import numpy as np
 
 from credo.density.centring import Centring
 from credo.density.density import Density
-from credo.density.failure import explain_failure
+from credo.errors import InputError
 from credo.sampling.chains import Chain, Kernel
 from credo.sampling.kernels import NOWHERE
 from credo.sampling.metric import Metric
 
-_GENERATIONS = 4
 _RADII = (2.0, 1.5, 0.5, 0.05, 0.001, 0.0)
 _WIDEST = 20.0
 _ABSURD = 1e6  # times the log density at the centre
 _FALLBACK_RADII = (2.0, 1.0, 4.0, 8.0, 0.5, 16.0, 0.01)
 _ATTEMPTS = 32
+_DEPTHS = 1.0, 3.0, 6.0, 10.0, 20.0
+_NEAR_RADII = *np.geomspace(1, 1e-8, 17), 0.0
 
 
-def find_starts(kernel: Kernel, randoms: list[np.random.Generator], length: int) -> list[Chain]:
-    """Start around the priors' centres, spread out so as to find separate modes."""
+def find_starts(
+    kernel: Kernel, randoms: list[np.random.Generator], length: int, near: np.ndarray | None = None
+) -> list[Chain]:
+    """Start `near` a position, or else around the priors' centres, to find separate modes."""
     size = kernel.density.size
     plain, unit = Centring.plain(size), Metric.diagonal(np.ones(size))
     chains = [Chain(np.zeros(size), random, plain, unit, 0.25, length) for random in randoms]
+    if near is not None:
+        return _near(kernel, chains, near)
     positions, scales = _candidates(kernel.density, randoms)
     centre = positions[0, -1]
     level = kernel.evaluate(replace(chains[0], position=centre)).stats.lp
@@ -33,10 +38,26 @@ def find_starts(kernel: Kernel, randoms: list[np.random.Generator], length: int)
         for chain, own, own_scales in zip(chains, positions, scales, strict=True)
     ]
     if (sound := next(filter(None, found), None)) is None:
-        raise explain_failure(kernel.density, centre)
+        raise kernel.density.explain_failure(centre)
     return [
         own or replace(sound, random=random) for own, random in zip(found, randoms, strict=True)
     ]
+
+
+def _near(kernel: Kernel, chains: list[Chain], position: np.ndarray) -> list[Chain]:
+    """Scatter the chains about a position, no further than its density stays typical."""
+    size, on_bound = len(position), np.isinf(position)
+    (centre,), (scale,) = kernel.density.near_priors(np.zeros((1, size)))
+    inside = [np.where(on_bound, centre + np.sign(position) * depth, position) for depth in _DEPTHS]
+    levels = [kernel.evaluate(replace(chains[0], position=each)).stats.lp for each in inside]
+    if not (level := max(levels)) > NOWHERE:
+        raise InputError("The density or its gradient is not finite at the given start.")
+    position, scale, found = inside[levels.index(level)], np.minimum(scale, 1), []
+    for chain in chains:
+        offsets = np.outer(_NEAR_RADII, scale * chain.random.uniform(-1, 1, size))
+        scales = np.broadcast_to(scale, offsets.shape)
+        found.append(_first_sound(kernel, chain, position + offsets, scales, level - 4 - size))
+    return [chain for chain in found if chain]
 
 
 def _candidates(density: Density, randoms: list[np.random.Generator]) -> list[np.ndarray]:
@@ -49,33 +70,15 @@ def _candidates(density: Density, randoms: list[np.random.Generator]) -> list[np
     widest = np.ones((len(randoms), len(_RADII)))
     widest[np.arange(len(randoms)) % 4 > 1, 0] = _WIDEST
     rows = np.vstack([np.outer(_RADII, each) for each in offsets])
-    found = _near_priors(density, rows, widest.reshape(-1, 1))
+    found = density.near_priors(rows, widest.reshape(-1, 1))
     return [array.reshape(len(randoms), len(_RADII), -1) for array in found]
-
-
-def _near_priors(
-    density: Density, offsets: np.ndarray, widest: np.ndarray | float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Positions at `offsets` from the priors' centres given their parents, and the priors' scales.
-
-    A prior counts as no wider than `widest`, since draws from a vague one are wild.
-    """
-    positions, plain = offsets, Centring.plain(density.size)
-    has_parents = any(density.found.sites[name].has_parents for name in density.blocks)
-    for _ in range(_GENERATIONS if has_parents else 1):
-        _, location, scale = density.frames(positions, plain)
-        scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1)
-        positions = (
-            np.where(np.isfinite(location), location, 0) + np.minimum(scale, widest) * offsets
-        )
-    return positions, scale
 
 
 def _search(kernel: Kernel, chain: Chain) -> Chain | None:
     """Look closer to the centres, further out, as wide as the priors, and around zero."""
     for radius in _FALLBACK_RADII:
         offsets = radius * chain.random.uniform(-1, 1, (_ATTEMPTS, len(chain.position)))
-        positions, scales = _near_priors(kernel.density, offsets)
+        positions, scales = kernel.density.near_priors(offsets)
         for candidates in (positions, offsets, positions + offsets * scales):
             if found := _first_sound(kernel, chain, candidates, scales):
                 return found

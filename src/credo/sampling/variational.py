@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from credo.density.centring import Centring
+from credo.density.of_model import ModelDensity
 from credo.density.points import Points
 from credo.runtime.programs import Program
 from credo.runtime.rewriting import value_and_gradient
@@ -25,9 +26,9 @@ _ADVICE = "Use the default method."
 
 
 def approximate(job: Job, method: Variational) -> Drawn:
-    if job.density.source.guide:
+    if isinstance(job.density, ModelDensity) and job.density.source.guide:
         doubts: list[str] = []
-        points, log_weights = fit_guide(job, method)
+        points, log_weights = fit_guide(job.density, job, method)
         description = f"variational, the model's q, {method.steps:,} steps"
     else:
         points, log_weights, description, doubts = _fit_normal(job)

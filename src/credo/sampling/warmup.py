@@ -48,9 +48,8 @@ class Warmup:
         self._runner, self._density = runner, runner.kernel.density
         self._length, self._acceptance, self._depth = length, acceptance, chains[0].length
         self._size, self._is_checked = self._density.size, is_checked
-        total = self._density.total
         # A leapfrog step in multiply-adds, counted and not timed, so that seeds keep their draws.
-        self._cost = 4000 + 30 * self._size + 2 * (total.size + sum(map(np.size, total.constants)))
+        self._cost = 4000 + 30 * self._size + self._density.cost
         self.margin = 10 + 2 * np.sqrt(self._size)
         self._irregularity, self._slowest = 0.0, 1.0
         self.chains, self.draws, self.moved = chains, 0, 0

@@ -24,7 +24,7 @@ _SIZE = 4000
 
 def predict(
     model: Model,
-    draws: xr.DataTree | xr.Dataset | Mapping[str, Any] | None = None,
+    draws: Any = None,
     *,
     size: int | None = None,
     redraw: str | Collection[str] = (),
@@ -37,8 +37,9 @@ def predict(
     For other covariates, pass `model.with_data(x=..., y=None)`.
 
     Args:
-        draws: The result of `sample`, for one prediction from each draw; or one point, as a
-            mapping from sites to values. Deterministic sites are always computed afresh.
+        draws: The result of `sample`, for one prediction from each draw; or one point, as the
+            result of `optimize` or a mapping from sites to values.
+            Deterministic sites are always computed afresh.
         size: The number of predictions from the priors or from one point; 4,000 by default.
         redraw: Parameters to draw from their priors, given the rest, as for new groups.
         keep: Observed sites to hold at their data, such as imputed covariates, or a series in a
@@ -58,7 +59,7 @@ def predict(
         names, axes = list(found.shapes), Axes(found)
         groups = prior_groups(Simulator(source, found), names, priors, count, random)
     else:
-        given = read_draws(found, draws, count, _names(redraw), _names(keep))
+        given = read_draws(found, _point_of(draws), count, _names(redraw), _names(keep))
         if size is not None and given.shape != (1, size):
             raise InputError("A trace gives one prediction for each draw, so size does not apply.")
         one = {name: values[0] for name, values in given.values.items()}
@@ -67,6 +68,10 @@ def predict(
     tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
     return tree
+
+
+def _point_of(draws: Any) -> Any:
+    return draws if isinstance(draws, xr.DataTree | Mapping) else getattr(draws, "best", draws)
 
 
 def _names(names: str | Collection[str]) -> Collection[str]:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -85,6 +85,24 @@ class Prior:
             replace(self._simulator.source, priors=self.mixture), found, values, sites
         )
 
+    def ancestry(self, names: Iterable[str]) -> list[str]:
+        """These parameters, and all that their priors depend on."""
+        graph, values = self._simulator.graph, self._simulator.program.outputs["values"]
+        found = {site for name in names for site in (name, *graph.ancestors(values[name]).sites)}
+        return [name for name in self.parameters if name in found]
+
+    def marginal_log_prob(self, values: Mapping[str, Any]) -> Any:
+        """As `log_prob`, with every parameter integrated out but those of an `ancestry`."""
+        source = replace(self._simulator.source, priors=self.mixture)
+        return log_density(source, self._simulator.found, values, list(values))
+
+    def families(self, name: str) -> list[dist.Distribution]:
+        """A parameter's distribution in each component, at arbitrary values of its parents."""
+        return [self._simulator.distribution(name, values) for values in self.mixture.components]
+
+    def has_moving_bounds(self, name: str) -> bool:
+        return self._simulator.found.sites[name].has_moving_bounds
+
     @functools.cached_property
     def marginals(self) -> pd.DataFrame:
         """The mean, standard deviation and quantiles of every element of every parameter."""
@@ -109,7 +127,7 @@ class Prior:
                 f"The prior of {name!r} depends on {listing(sorted(parents))}, so its marginal has "
                 "no closed form. Use sample or marginals."
             )
-        parts = [self._simulator.distribution(name, values) for values in self.mixture.components]
+        parts = self.families(name)
         if len(parts) == 1:
             return parts[0]
         whole = [part.to_event() for part in parts]
@@ -135,7 +153,7 @@ class Prior:
                 family = self._simulator.found.sites[name].family
                 text = f"{family} given {listing(sorted(sites) + given)}"
             else:
-                text = _written(self._simulator.distribution(name, self.mixture.heaviest))
+                text = written(self._simulator.distribution(name, self.mixture.heaviest))
             lines.append(f"{with_shape(name, shape)} ~ {text}")
         return lines
 
@@ -149,7 +167,7 @@ class Prior:
         return Prior, (self._model.with_priors(self),)
 
 
-def _written(distribution: Any) -> str:
+def written(distribution: Any) -> str:
     distribution = unwrapped(distribution)
     family = type(distribution)
     accepted = inspect.signature(family).parameters
@@ -163,7 +181,7 @@ def _written(distribution: Any) -> str:
     spread = float(np.min(distribution.scale)) if "scale" in names else 0.0
     parts = [f"{name}={numbers(getattr(distribution, name), spread)}" for name in names]
     if hasattr(distribution, "base_dist") and ("base_dist" in accepted or not names):
-        parts.insert(0, _written(distribution.base_dist))
+        parts.insert(0, written(distribution.base_dist))
     if "transforms" in accepted:
         parts += [type(transform).__name__ for transform in distribution.transforms]
     return (

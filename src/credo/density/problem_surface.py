@@ -1,0 +1,57 @@
+"""The surface of a problem."""
+
+import numpy as np
+
+from credo.density.surface import Surface
+from credo.errors import InputError
+from credo.problems.host import Host
+from credo.problems.problem import Problem
+from credo.problems.readiness import Ready
+from credo.problems.sums import Sum, Working
+
+
+class ProblemSurface(Surface):
+    def __init__(self, problem: Problem, is_likelihood: bool, is_checked: bool) -> None:
+        self._ready, self._box = Ready.of(problem), problem.layout.box
+        self._is_checked, self._spread = is_checked, problem.spread
+        self._ready.try_out(is_checked)
+        objective = self._ready.objective.terms
+        terms = [*objective, *(() if is_likelihood else self._ready.prior.terms)]
+        curved = [term for term in terms if isinstance(term, Host) and term.function.hess]
+        self.function = working = Working(Sum(terms), self._box, curved)
+        if all(term in curved for term in objective if isinstance(term, Host)) and curved:
+            self.hessians = working.hessians
+        self.name, self.observed, self.is_likelihood = problem.name, "", is_likelihood
+        self.lower, self.upper = self._box.inner.ends
+        self.is_curved = self._box.inner.scales.factors > 0
+        self.centre, self.widths = self._spread.quantiles[1], self._ready.widths
+        self.naming, self.is_compiled = problem.layout.naming, not self._ready.hosts
+        if self.is_compiled:
+            working(self.centre[None])  # so that compiling is not taken for the cost of a call
+        self.owners = [self.naming.labels[at] for at in self._box.free]
+
+    def spread(self, shares: np.ndarray) -> np.ndarray:
+        return self._spread.points(shares)
+
+    def vectors(self, points: np.ndarray) -> np.ndarray:
+        return self._box.vectors(points)
+
+    def points(self, vectors: np.ndarray) -> np.ndarray:
+        inner, own = self._box.inner, vectors[:, self._box.free]
+        inside = (inner.lower <= own) & (own <= inner.upper)
+        return np.where(inside, self._box.points(vectors), np.nan)
+
+    def log_parts(self, point: np.ndarray) -> tuple[float, float]:
+        vectors = self.vectors(point[None])
+        objective, prior = self._ready.objective(vectors), self._ready.prior(vectors)
+        return 0.0 - objective.values.item(), 0.0 - prior.values.item()
+
+    def fault(self, point: np.ndarray) -> str:
+        return self._ready.fault(point, has_prior=not self.is_likelihood)
+
+    def failure(self, summary: str) -> InputError:
+        return InputError(summary)
+
+    def check_gradients(self, point: np.ndarray) -> None:
+        if self._is_checked:
+            self._ready.check_gradients(point)

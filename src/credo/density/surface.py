@@ -1,0 +1,76 @@
+"""What a search for modes sees of a model or a problem."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from credo.errors import InputError
+from credo.runtime.naming import Naming
+from credo.runtime.slopes import Sloped
+
+
+class Surface(abc.ABC):
+    """The density as declared, negated, over `points` in working coordinates.
+
+    Attributes:
+        function: Less the log-likelihood, and unless `is_likelihood`, less the log prior.
+        hessians: Given points and their gradients, the function's Hessians, if the user has them.
+        lower, upper: The points' bounds. Where one is infinite, the natural value may still have a
+            bound, which it reaches at `placing.EDGE`.
+        centre, widths: The middle and the rough size of the region that starts come from.
+        is_curved: Whether each coordinate may be a logarithm or a logit of its natural value.
+        naming: Of the natural `vectors`, which have an element for each number reported.
+        owners: The name or element that each coordinate belongs to.
+        is_compiled: Whether `function` spends its time in compiled code, which threads can share.
+    """
+
+    name: str
+    observed: str
+    is_likelihood: bool
+    function: Sloped
+    hessians: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    lower: np.ndarray
+    upper: np.ndarray
+    centre: np.ndarray
+    widths: np.ndarray
+    is_curved: np.ndarray
+    naming: Naming
+    owners: list[str]
+    is_compiled: bool
+
+    @abc.abstractmethod
+    def spread(self, shares: np.ndarray) -> np.ndarray:
+        """Map rows of numbers between 0 and 1 to starting points."""
+
+    @abc.abstractmethod
+    def vectors(self, points: np.ndarray) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def points(self, vectors: np.ndarray) -> np.ndarray:
+        """NaN where a value is out of bounds."""
+
+    @abc.abstractmethod
+    def log_parts(self, point: np.ndarray) -> tuple[float, float]:
+        """The log-likelihood and the log prior."""
+
+    @abc.abstractmethod
+    def fault(self, point: np.ndarray) -> str:
+        """Why `function` is not finite at a point, as a clause."""
+
+    @abc.abstractmethod
+    def failure(self, summary: str) -> InputError:
+        """The error for a search in which every start failed."""
+
+    def derived(self, point: np.ndarray) -> dict[str, Any]:
+        """The values of deterministic sites."""
+        return {}
+
+    def funnels(self, point: np.ndarray, value: float) -> list[int]:
+        """Coordinates along which the density's own structure lets it rise far above a point's."""
+        return []
+
+    def check_gradients(self, point: np.ndarray) -> None:
+        """Refuse a supplied gradient that is wrong at a point."""
+        return

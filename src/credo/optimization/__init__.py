@@ -1,0 +1,1 @@
+"""Find modes and profiles: `optimize` and `profile`."""

@@ -1,0 +1,81 @@
+"""Find the mode of a model or a problem."""
+
+import functools
+import time
+import warnings
+from concurrent.futures import Executor
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from credo.density.compiled import surface_of
+from credo.errors import ConvergenceWarning
+from credo.models.model import Model
+from credo.optimization.record import record
+from credo.optimization.search import Search
+from credo.optimization.starts import drawn, given
+from credo.problems.problem import Problem
+from credo.results.optimum import Optimum
+from credo.runtime.checks import positive_number, whole_number
+from credo.runtime.progress import Progress
+from credo.runtime.seeds import resolve_seed
+from credo.runtime.tasks import checked_executor, one_blas_thread
+
+_STARTS, _MAX_STARTS, _MOST_STARTS = 20, 320, 10**6
+
+
+def optimize(
+    model: Model | Problem,
+    *,
+    starts: Any = None,
+    max_starts: int | None = None,
+    maximum_likelihood: bool = False,
+    time_limit: float | None = None,
+    check: bool = True,
+    seed: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Optimum:
+    """Find the mode of the posterior density as declared, by descents from many starts.
+
+    Ctrl-C returns what has been found so far.
+
+    Args:
+        starts: How many to draw from the priors, or from the box where there is none. Or the points
+            themselves: named values, a list or a table of them, an array, or an earlier result.
+            By default 20, and more for as long as only one has reached the best value.
+        max_starts: The cap on that; 320 by default. If `starts` is given, there are no more unless
+            this is given too.
+        maximum_likelihood: Leave the priors out. They still set the bounds and draw the starts.
+        time_limit: Seconds after which the search ends with what it has.
+        check: Compare supplied gradients with finite differences first.
+        seed: Fresh, and recorded, if absent.
+        progress: By default it is shown after a second, in a terminal or a notebook.
+        executor: Where starts run; by default on all cores, once that pays.
+
+    Warns:
+        ConvergenceWarning: For each of the result's `doubts`.
+    """
+    began, seed = time.monotonic(), resolve_seed(seed)
+    limit = np.inf if time_limit is None else positive_number(time_limit, "time_limit")
+    most = _MAX_STARTS if starts is None else 0
+    most = most if max_starts is None else whole_number(max_starts, "max_starts", most=_MOST_STARTS)
+    count = min(_STARTS, most) if starts is None else 0
+    if isinstance(starts, Number):
+        count = whole_number(starts, "starts", most=_MOST_STARTS)
+    executor = checked_executor(executor)
+    with Progress(progress) as bars, np.errstate(all="ignore"):
+        surface = surface_of(model, maximum_likelihood, check)
+        points = drawn(surface, count, seed, 0) if count else given(surface, starts, seed)
+        with one_blas_thread():
+            search = Search(
+                surface, executor, limit, began, functools.partial(bars.update, "optimize")
+            )
+            search.extend(points)
+            while search.wants_more and (done := search.planned) < most:
+                search.extend(drawn(surface, min(done, most - done), seed, done))
+            fit = record(search, seed, are_drawn=count > 0 or search.planned > len(points))
+    for doubt in fit.doubts:
+        warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+    return fit

@@ -1,0 +1,80 @@
+"""The names that `credo` offers."""
+
+from credo.compiling import compile
+from credo.elicitation.default import LeastSquares
+from credo.elicitation.elicit import dry_run, elicit
+from credo.elicitation.gradient.losses import L2, EnergyMMD, GaussianMMD
+from credo.elicitation.gradient.method import GradientDescent
+from credo.elicitation.gradient.starts import Starts
+from credo.elicitation.oracle import oracle
+from credo.errors import ConvergenceWarning, InputError
+from credo.judgements.base import Judgement, answer
+from credo.judgements.kinds import (
+    Correlation,
+    Draws,
+    Histogram,
+    Interval,
+    Moments,
+    Probability,
+    Quantiles,
+    Statistic,
+)
+from credo.judgements.targets import log_r2, r2
+from credo.models.hypers import hyper
+from credo.models.model import Model
+from credo.optimization.optimize import optimize
+from credo.optimization.profile import profile
+from credo.problems.objective import LogDensity, Objective
+from credo.problems.parameter import Parameter
+from credo.problems.problem import Problem
+from credo.results.elicitation import Elicitation
+from credo.results.optimum import Optimum
+from credo.results.profiles import Profiles
+from credo.sampling.methods import HMC, NUTS, Variational
+from credo.sampling.sample import sample
+from credo.simulation.predict import predict
+from credo.simulation.prior import Prior
+
+__all__ = [
+    "HMC",
+    "L2",
+    "NUTS",
+    "ConvergenceWarning",
+    "Correlation",
+    "Draws",
+    "Elicitation",
+    "EnergyMMD",
+    "GaussianMMD",
+    "GradientDescent",
+    "Histogram",
+    "InputError",
+    "Interval",
+    "Judgement",
+    "LeastSquares",
+    "LogDensity",
+    "Model",
+    "Moments",
+    "Objective",
+    "Optimum",
+    "Parameter",
+    "Prior",
+    "Probability",
+    "Problem",
+    "Profiles",
+    "Quantiles",
+    "Starts",
+    "Statistic",
+    "Variational",
+    "answer",
+    "compile",
+    "dry_run",
+    "elicit",
+    "hyper",
+    "log_r2",
+    "optimize",
+    "oracle",
+    "predict",
+    "profile",
+    "r2",
+    "sample",
+]
