@@ -1,6 +1,7 @@
 """What a search for modes sees of a model or a problem."""
 
 import abc
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from credo.errors import InputError
 from credo.runtime.naming import Naming
 from credo.runtime.slopes import Sloped
+
+_FEW, _BRIEF = 24, 2e-4  # coordinates; seconds
 
 
 class Surface(abc.ABC):
@@ -39,6 +42,15 @@ class Surface(abc.ABC):
     naming: Naming
     owners: list[str]
     is_compiled: bool
+
+    @property
+    def is_small(self) -> bool:
+        """Whether both its matrices and the work of any NumPy code are tiny."""
+        if len(self.centre) > _FEW or self.is_compiled:
+            return len(self.centre) <= _FEW
+        began = time.perf_counter()
+        self.function(self.centre[None])
+        return time.perf_counter() - began < _BRIEF
 
     @abc.abstractmethod
     def spread(self, shares: np.ndarray) -> np.ndarray:

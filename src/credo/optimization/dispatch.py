@@ -19,7 +19,7 @@ from credo.optimization.descent import FAILED, RUNNING, Advanced, Descender, Des
 from credo.runtime.crew import Crew, gives
 
 _SECONDS_A_TURN, _SECONDS_A_ROUND, _SECONDS_TO_JUDGE = 0.25, 0.01, 0.03
-_WORTH_PROCESSES = 1.0  # seconds of work ahead
+_WORTH_PROCESSES = 0.4  # seconds of work ahead
 _FEWEST_EVALUATIONS = 30  # that a descent is expected to need
 _NUMBERS_AT_ONCE, _MOST_AT_ONCE = 2**20, 1024
 
@@ -60,9 +60,8 @@ class Dispatcher:
                 lanes = self._lanes(queue)
                 while lanes and queue.waiting and len(away) < lanes:
                     group = queue.take(min(self._width, -(-queue.waiting // (lanes - len(away)))))
-                    away[threads.submit(_send, self._crew, group, *self._turn(queue, group))] = (
-                        group
-                    )
+                    turn = self._turn(queue, group)
+                    away[threads.submit(_send, self._crew, group, *turn)] = group
                 if away:
                     for future in wait(away, _SECONDS_A_TURN, FIRST_COMPLETED).done:
                         self._absorb(queue, future.result())

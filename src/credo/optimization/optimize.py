@@ -1,5 +1,6 @@
 """Find the mode of a model or a problem."""
 
+import contextlib
 import functools
 import time
 import warnings
@@ -68,7 +69,8 @@ def optimize(
     with Progress(progress) as bars, np.errstate(all="ignore"):
         surface = surface_of(model, maximum_likelihood, check)
         points = drawn(surface, count, seed, 0) if count else given(surface, starts, seed)
-        with one_blas_thread():
+        # Finding the libraries takes longer than a small search, which BLAS would not thread.
+        with contextlib.nullcontext() if surface.is_small else one_blas_thread():
             search = Search(
                 surface, executor, limit, began, functools.partial(bars.update, "optimize")
             )
