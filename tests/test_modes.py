@@ -88,6 +88,7 @@ def test_the_profile_of_a_simplex_is_binomial():
     )
     fit = credo.optimize(model, seed=0)
     assert fit.best["p"] == pytest.approx(counts / 10, abs=1e-8)
+    assert np.isnan(fit.standard_errors["p"]).tolist() == [False, True, False, False]
     table = credo.profile(model, fit, names=["p[1]", "p[2]"]).intervals
 
     def excess(p):

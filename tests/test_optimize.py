@@ -1,5 +1,6 @@
 """The search: against SciPy and closed forms, and when things go wrong."""
 
+import math
 import os
 import sys
 import threading
@@ -367,3 +368,34 @@ def test_summaries_and_plots():
         assert plot(fit)._repr_png_()
     with pytest.raises(InputError, match="result of optimize"):
         credo.plots.waterfall(problem)
+
+
+@pytest.mark.parametrize("spoil", [np.float32, lambda value: round(value, 4)])
+def test_finite_differences_of_a_noisy_objective(spoil):
+    objective = Objective(lambda x: spoil(100 + ((x - 1) ** 2) @ [0.5, 8]), grad="finite")
+    fit = credo.optimize(Problem(objective, Parameter("x", lower=-5, upper=5, shape=2)), seed=0)
+    assert fit.best["x"] == pytest.approx([1, 1], abs=0.02)
+    assert fit.standard_errors["x"] == pytest.approx([1, 0.25], rel=0.05)
+    assert "noisy" in str(fit)
+
+
+def test_an_index_past_the_last_parameter_is_refused():
+    with pytest.raises(InputError, match=r"index 2 is out of range.*Parameter missing"):
+        credo.optimize(Problem(lambda x: x[0] ** 2 + x[2] ** 2, Parameter("x", shape=2)))
+
+
+def test_a_wall_of_nan_is_not_taken_for_a_kink():
+    objective = Objective(lambda x: (x - 1) @ (x - 1) if x[0] < 0.5 else np.nan, grad="finite")
+    with pytest.warns(ConvergenceWarning, match=r"cannot be computed just beyond x\[0\]"):
+        credo.optimize(Problem(objective, Parameter("x", shape=2)), starts=[0, 0])
+
+
+def test_sampling_from_a_fit_tells_of_its_other_modes_and_of_failures():
+    def wells(x):
+        return (x[0] ** 2 - 9) ** 2 / 2 + 0 * math.sqrt(3.3 - abs(x[0])), 2 * x * (x**2 - 9)
+
+    problem = Problem(Objective(wells, grad=True), Parameter("a", lower=-5, upper=5))
+    fit = credo.optimize(problem, seed=0)
+    assert fit.rivals.a.tolist() == pytest.approx([-fit.best["a"]], abs=1e-3)
+    with pytest.warns(ConvergenceWarning, match="1 other mode"):
+        assert "ValueError: math" in str(credo.sample(problem, start=fit, seed=0))

@@ -66,6 +66,11 @@ class Density(abc.ABC):
         return True
 
     @property
+    def remarks(self) -> list[str]:
+        """On how it has fared so far."""
+        return []
+
+    @property
     def cost(self) -> int:
         """Of the log density and its gradient, in multiply-adds, roughly."""
         return 2 * (self.total.size + sum(map(np.size, self.total.constants)))

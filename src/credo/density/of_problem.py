@@ -29,6 +29,7 @@ from credo.problems.sums import Placed, Sum
 from credo.runtime.callbacks import Callback
 from credo.runtime.naming import Naming
 from credo.runtime.programs import Program
+from credo.text import counted
 
 _COST_OF_A_CALLBACK = 10**6
 
@@ -68,6 +69,15 @@ class ProblemDensity(Density):
     @property
     def gains_from_threads(self) -> bool:
         return not self.callbacks or any(callback.is_shared for callback in self.callbacks)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [
+            f"Given no density, as the code failed there: {counted(each.failures, 'point')}. At the "
+            f"first, {each.first_failure}"
+            for each in self.callbacks
+            if each.failures
+        ]
 
     @property
     def cost(self) -> int:
@@ -161,7 +171,7 @@ def _survey(layout: Layout) -> Survey:
         shape = parameter.dimensions
         sites[parameter.name] = Site(
             kind=ImproperUniform
-            if is_flat and np.isinf(np.array(parameter.bounds)).any()
+            if is_flat and np.isinf(parameter.prior_scales.scaled(np.array(parameter.bounds))).any()
             else Distribution,
             shape=shape,
             free_shape=shape,

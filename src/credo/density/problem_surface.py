@@ -8,6 +8,7 @@ from credo.problems.host import Host
 from credo.problems.problem import Problem
 from credo.problems.readiness import Ready
 from credo.problems.sums import Sum, Working
+from credo.runtime.differences import roughness
 
 
 class ProblemSurface(Surface):
@@ -45,6 +46,24 @@ class ProblemSurface(Surface):
         vectors = self.vectors(point[None])
         objective, prior = self._ready.objective(vectors), self._ready.prior(vectors)
         return 0.0 - objective.values.item(), 0.0 - prior.values.item()
+
+    def noise(self, point: np.ndarray) -> float:
+        if self.is_compiled:
+            return 0.0
+        if shares := [host.step for host, _ in self._ready.hosts if host.is_noisy]:
+            steps = max(shares) / 4 * self.widths
+            return np.nan_to_num(roughness(self._values, point, steps, self.lower, self.upper))
+        found = [
+            roughness(self._values, point, share * self.widths, self.lower, self.upper)
+            for share in (1e-6, 1e-4, 1e-3)
+        ]
+        # Where the function is smooth but sharply curved, the figure soars with the step.
+        first, second = [*filter(None, found), 0.0, 0.0][:2]
+        is_noise = first > 1e-11 * (1 + abs(self._values(point[None])[0])) and second < 90 * first
+        return max(first, second) if is_noise else 0.0
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return self.function(points).values
 
     def fault(self, point: np.ndarray) -> str:
         return self._ready.fault(point, has_prior=not self.is_likelihood)

@@ -75,6 +75,10 @@ class Surface(abc.ABC):
     def failure(self, summary: str) -> InputError:
         """The error for a search in which every start failed."""
 
+    def noise(self, point: np.ndarray) -> float:
+        """The error in the value near a point, if that is far more than rounding in float64."""
+        return 0.0
+
     def derived(self, point: np.ndarray) -> dict[str, Any]:
         """The values of deterministic sites."""
         return {}

@@ -28,6 +28,8 @@ class Laplace:
     Attributes:
         held: The coordinates that are on a bound or a kink. The `hessian` is zero for them.
         units: The distance in each coordinate alone over which the value rises by a half.
+        walls: The coordinates in which the value falls towards where it cannot be computed.
+        noise: In the value. With any, the curvature is measured over long steps.
     """
 
     surface: Surface
@@ -38,29 +40,41 @@ class Laplace:
     held: np.ndarray
     kinks: np.ndarray
     units: np.ndarray
+    walls: np.ndarray
+    noise: float
 
     @classmethod
     def at(cls, surface: Surface, point: np.ndarray) -> Self:
         (value,), (gradient,), _ = surface.function(point[None])
-        free = np.flatnonzero(~on_bounds(surface, point))
+        free, noise = np.flatnonzero(~on_bounds(surface, point)), surface.noise(point)
+        walls = np.zeros(len(point), bool)
 
         def rows(steps: np.ndarray) -> np.ndarray:
             found, stencil = np.zeros((len(point),) * 2), _stencil(surface, point, steps)
-            slopes = surface.function(stencil.rows(free)).gradients
+            values, slopes, _ = surface.function(stencil.rows(free))
+            walls[free] = ~np.isfinite(values).reshape(2, -1).all(0)
             found[free] = stencil.derivatives(gradient, slopes, free)
             return found
 
         def units_of(hessian: np.ndarray) -> np.ndarray:
             return np.fmin(abs(hessian.diagonal()) ** -0.5, surface.widths)
 
-        units = units_of(rows(1e-6 * surface.widths))
-        rough, hessian = rows(1e-2 * units), rows(1e-3 * units)
+        if noise:
+            share = min(30 * noise**0.5, 1.0)
+            units = units_of(rows(share * units_of(rows(0.03 * surface.widths))))
+            rough = hessian = rows(share * units)
+        else:
+            units = units_of(rows(1e-6 * surface.widths))
+            rough, hessian = rows(1e-2 * units), rows(1e-3 * units)
+        walls &= abs(gradient) * surface.widths > 0.01
         # Across a kink the gradient jumps, so differences grow as the step shrinks.
         kinks = (hessian.diagonal() > 3 * abs(rough.diagonal())) & (units < surface.widths / 10)
-        held = on_bounds(surface, point) | kinks | ~np.isfinite(hessian.diagonal())
+        kinks &= ~walls
+        held = on_bounds(surface, point) | kinks | walls | ~np.isfinite(hessian.diagonal())
         hessian = np.nan_to_num(np.where(held[:, None] | held, 0, hessian), posinf=0, neginf=0)
         gradient = np.where(held, 0, np.nan_to_num(gradient))
-        return cls(surface, point, value, gradient, (hessian + hessian.T) / 2, held, kinks, units)
+        hessian = (hessian + hessian.T) / 2
+        return cls(surface, point, value, gradient, hessian, held, kinks, units, walls, noise)
 
     @functools.cached_property
     def memory(self) -> np.ndarray:
@@ -143,7 +157,11 @@ class Laplace:
         covariance = spread @ spread.T
         is_open = np.linalg.norm(slopes @ flat, axis=1) > _SHARE * size
         is_open |= (slopes[:, self.runaways] != 0).any(1)
-        is_unknown = is_open | (size == 0)
+        # An element of a simplex, say, is on its bound though other coordinates scale it.
+        vector = self.surface.vectors(self.point[None])[0]
+        is_unknown = (
+            is_open | (size == 0) | ((abs(vector) < 1e-20) & (abs(self.point) == EDGE).any())
+        )
         covariance[is_unknown], covariance[:, is_unknown] = np.nan, np.nan
         covariance[is_open, is_open] = np.inf
         return covariance

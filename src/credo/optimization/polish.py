@@ -6,12 +6,11 @@ import numpy as np
 
 from credo.density.placing import EDGE
 from credo.density.surface import Surface
-from credo.optimization.descent import CONVERGED
 from credo.optimization.dispatch import Dispatcher
 from credo.optimization.ends import has_no_floor, settled
 from credo.optimization.laplace import MOST_COORDINATES, Laplace, on_bounds
 
-_PASSES = 5
+_PASSES, NOISE_ALLOWED = 5, 10
 _FINE, _LEVEL, _UNSETTLED = 1e-15, 1e-7, 1e-3  # in units
 
 
@@ -44,11 +43,13 @@ def polish(
         bounds = on_bounds(surface, point)
         if end.value[0] <= value + 1e-15 * abs(value):
             point, value = end.point[0], float(end.value[0])
-        is_same = before - value <= slack
+        noise = NOISE_ALLOWED * laplace.noise if laplace else 0.0
+        is_same = before - value <= slack + noise
         if is_same and (bounds == on_bounds(surface, point)).all():
             break
-    is_level = laplace.promise < _UNSETTLED * unit if laplace else end.status[0] == CONVERGED
-    return Mode(point, value, laplace, is_same and (is_level or not laplace), end.reason[0])
+    if laplace:
+        is_same &= laplace.promise < _UNSETTLED * unit + noise and not laplace.walls.any()
+    return Mode(point, value, laplace, is_same, end.reason[0])
 
 
 def _downhill(surface: Surface, point: np.ndarray, value: float, way: np.ndarray) -> np.ndarray:

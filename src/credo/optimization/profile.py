@@ -119,6 +119,7 @@ def _record(
         ends = [
             _end(surface, walk, element, sign) for walk, sign in zip(pair, (-1, 1), strict=True)
         ]
+        ends = [np.minimum(ends[0], vector[element]), np.maximum(ends[1], vector[element])]
         share, endings = _data_share(surface, pair, top), [walk.ending for walk in pair]
         rows[labels[element]] = {
             "estimate": vector[element],

@@ -12,7 +12,8 @@ from credo.results.optimum import Optimum
 from credo.text import counted, listing
 
 _STATUSES = "unfinished", "converged", "stalled", "out of steps", "unbounded", "failed"
-_MOST_FAULTS_SOUGHT = 20
+_MOST_FAULTS_SOUGHT, _MOST_RIVALS = 20, 20
+_RIVALRY, _TROUBLING_NOISE = 3.0, 0.003  # in the value
 
 
 def record(search: Search, seed: int, are_drawn: bool) -> Optimum:
@@ -63,6 +64,7 @@ def record(search: Search, seed: int, are_drawn: bool) -> Optimum:
         starts=pd.DataFrame(starts),
         initial=pd.DataFrame(surface.vectors(search.origins[order]), columns=labels),
         final=pd.DataFrame(np.where(is_failed[:, None], np.nan, final), columns=labels),
+        rivals=pd.DataFrame(final, columns=labels).iloc[_rivals(search, final, errors)],
         histories=_histories(ends[order]),
         doubts=_doubts(search, laplace, are_drawn),
         notes=_notes(search, laplace, [labels[at] for at in np.flatnonzero(np.isinf(errors))]),
@@ -72,6 +74,19 @@ def record(search: Search, seed: int, are_drawn: bool) -> Optimum:
 
 def _owners(search: Search, chosen: np.ndarray) -> list[str]:
     return list(dict.fromkeys(search.surface.owners[at] for at in np.flatnonzero(chosen)))
+
+
+def _rivals(search: Search, final: np.ndarray, errors: np.ndarray) -> list[int]:
+    """A row of `final` for each other mode that is nearly as high as the best."""
+    ends = search.ends[search.ranking]
+    is_left = (ends.status == descent.CONVERGED) & (ends.value < ends.value[0] + _RIVALRY)
+    rows, row = [], 0
+    while len(rows) < _MOST_RIVALS and not np.isinf(errors).any():
+        is_left &= (abs(final - final[row]) > 4 * errors).any(1)
+        if not is_left.any():
+            break
+        rows.append(row := int(is_left.argmax()))
+    return rows
 
 
 def _reasons(search: Search) -> np.ndarray:
@@ -102,10 +117,11 @@ def _doubts(search: Search, laplace: Laplace | None, are_drawn: bool) -> list[st
         names = listing(map(repr, _owners(search, search.bottomless)))
         where = f" as {names} goes to a bound or to infinity" if search.bottomless.any() else ""
         outcome = "only where a descent stopped" if status == descent.UNBOUNDED else "a local mode"
+        sign = "" if search.surface.observed else "An objective is a negative log-likelihood. "
         doubts.append(
             f"The density is unbounded: it rises without end{where}, so it has no global mode, and "
-            f"the best point is {outcome}. In a hierarchy, write the effects non-centred or use "
-            "sample. Otherwise, give a bound, or a prior that vanishes there."
+            f"the best point is {outcome}. {sign}In a hierarchy, write the effects non-centred or "
+            "use sample. Otherwise, give a bound, or a prior that vanishes there."
         )
     if status == descent.UNBOUNDED:
         return doubts
@@ -117,9 +133,13 @@ def _doubts(search: Search, laplace: Laplace | None, are_drawn: bool) -> list[st
             f"The density levels off, with no peak, in {names}: the best point is only where a "
             "descent stopped. Give a bound or a prior."
         )
+    elif search.noise > _TROUBLING_NOISE * search.unit:
+        doubts.append(f"{_noisy(search)} So the best point and its errors are rough.")
     elif status != descent.CONVERGED:
         error = search.modes[best].reason if best in search.modes else ends.reason[best]
         cause = f"Close by, {error}." if error else "It may be noisy, or not smooth, or end nearby."
+        if laplace and laplace.walls.any() and not error:
+            cause = f"It cannot be computed just beyond {listing(_owners(search, laplace.walls))}."
         doubts.append(f"The best start stopped where the density still has a slope. {cause}")
     if are_drawn and len(ends) > 1 and search.has_reached.sum() < 2 and not doubts:
         doubts.append(
@@ -129,10 +149,19 @@ def _doubts(search: Search, laplace: Laplace | None, are_drawn: bool) -> list[st
     return doubts
 
 
+def _noisy(search: Search) -> str:
+    return (
+        f"The objective's value is noisy, by about {search.noise:.1g}. Tighten any solver's "
+        "tolerances, and compute in float64."
+    )
+
+
 def _notes(search: Search, laplace: Laplace | None, undetermined: list[str]) -> list[str]:
     dispatcher, notes = search.dispatcher, []
     if dispatcher.stop == "out of time":
         notes.append(f"Time ran out, with {len(search.ends):,} of {search.planned:,} starts begun.")
+    if 1e-7 < search.noise / search.unit <= _TROUBLING_NOISE:
+        notes.append(_noisy(search))
     if undetermined:
         notes.append(f"Undetermined, as other values fit equally well: {listing(undetermined)}.")
     if laplace and laplace.kinks.any():

@@ -12,7 +12,7 @@ from credo.optimization import descent
 from credo.optimization.descent import Descender, Descents
 from credo.optimization.dispatch import Dispatcher
 from credo.optimization.laplace import Laplace
-from credo.optimization.polish import Mode, polish
+from credo.optimization.polish import NOISE_ALLOWED, Mode, polish
 
 AGREEMENT = 1e-3  # in units
 _RUNNERS_UP = 3
@@ -86,9 +86,15 @@ class Search:
         return float(np.clip(falls[np.isfinite(falls)].max(initial=0) or 1, 1e-300, 1))
 
     @property
+    def noise(self) -> float:
+        mode = self.modes.get(self.best)
+        return mode.laplace.noise if mode and mode.laplace else 0.0
+
+    @property
     def has_reached(self) -> np.ndarray:
         ends, best = self.ends, self.ends.value[self.best]
-        is_near = abs(ends.value - best) <= AGREEMENT * self.unit + 1e-10 * abs(best)
+        rounding = 1e-10 * abs(best) + NOISE_ALLOWED * self.noise
+        is_near = abs(ends.value - best) <= AGREEMENT * self.unit + rounding
         return is_near & (ends.status < descent.UNBOUNDED)
 
     @property

@@ -60,7 +60,7 @@ class Walk:
             stop = yield place, last.point + (place - last.place) * tangent
             gain = abs(self._root(stop) - self._root(last))
             if not gain < 2.5 * _STRIDE and abs(step) > 1e-4 * abs(self.step):
-                step /= 3
+                step, tangent = step / 3, 0 * tangent  # the guess may have been at fault
                 continue
             if not np.isfinite(stop.value):
                 break

@@ -1,7 +1,7 @@
 """Call code that JAX cannot trace, one row at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -9,22 +9,26 @@ import numpy as np
 from credo.errors import InputError
 from credo.problems.box import Box
 from credo.problems.objective import Function
-from credo.runtime.differences import Stencil
+from credo.runtime.differences import Stencil, roughness
 from credo.runtime.slopes import Slopes
 from credo.text import sentence
 
-_STEP = np.finfo(float).eps ** (1 / 3)
+_STEP, _LONGEST_STEP = np.finfo(float).eps ** (1 / 3), 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Host:
-    """`sign` times a function that takes an array of `shape`, whose elements lie in `box`."""
+    """`sign` times a function that takes an array of `shape`, whose elements lie in `box`.
+
+    `step` is that of finite differences, relative to each element.
+    """
 
     function: Function
     shape: tuple[int, ...]
     box: Box
     sign: float
     what: str
+    step: float = _STEP
 
     def __call__(self, rows: np.ndarray) -> Slopes:
         values, gradients, errors, both = np.empty(len(rows)), np.empty(rows.shape), {}, self._both
@@ -44,11 +48,27 @@ class Host:
                 values[at], gradients[at] = value, gradient
             except (TypeError, ValueError):
                 values[at], gradients[at] = self._checked(found)
-        return (
-            Slopes(values, gradients, errors)
-            if self.sign > 0
-            else Slopes(-values, -gradients, errors)
-        )
+        return Slopes(self.sign * values, self.sign * gradients, errors)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.step > _STEP
+
+    def tuned(self, vectors: np.ndarray) -> "Host":
+        """Lengthen the step to suit any noise, as from a solver, from float32 or from rounding."""
+
+        def values_at(rows: np.ndarray) -> list[float]:
+            return list(map(self._value, self._arguments(rows)))
+
+        noises = []
+        for centre in vectors if self.function.grad == "finite" else ():
+            for step in (_STEP, 100 * _STEP):
+                noise = roughness(values_at, centre, self._steps(centre, step), *self._bounds)
+                if noise:
+                    break
+            noises.append(noise / (abs(values_at(centre[None])[0]) + 1e-300))
+        wanted = min(np.nanmax([0, *noises]) ** (1 / 3), _LONGEST_STEP)
+        return replace(self, step=wanted) if wanted > 10 * _STEP else self
 
     def hessians(self, rows: np.ndarray) -> np.ndarray:
         size, hess = rows.shape[1], cast(Callable[..., Any], self.function.hess)
@@ -80,13 +100,21 @@ class Host:
         box, centre = self.box, np.ravel(argument).copy()
         value, gradient = self._number(self.function.fun(argument)), np.zeros(len(centre))
         if np.isfinite(value):
-            width = box.upper - box.lower
-            linear = np.clip(abs(centre), 0.01 * np.minimum(width, 1), width)
-            steps = _STEP * np.where(box.scales.factors > 0, centre, linear)
-            stencil = Stencil.around(centre, steps, box.lower, box.upper)
+            stencil = Stencil.around(centre, self._steps(centre, self.step), *self._bounds)
             found = list(map(self._value, self._arguments(stencil.rows(box.free))))
             gradient[box.free] = stencil.derivatives(value, np.array(found), box.free)
         return value, gradient
+
+    @property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.box.lower, self.box.upper
+
+    def _steps(self, centre: np.ndarray, step: float) -> np.ndarray:
+        width = self.box.upper - self.box.lower
+        least = 0.01 * np.minimum(width, 1) if step == _STEP else np.minimum(width / 10, 1)
+        return step * np.where(
+            self.box.scales.factors > 0, centre, np.clip(abs(centre), least, width)
+        )
 
     def _value(self, argument: np.ndarray) -> float:
         try:

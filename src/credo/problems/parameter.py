@@ -105,7 +105,8 @@ class Parameter:
         if {self.scale, self.prior_scale} != {"lin"} and self.fixed is None:
             self._refuse(
                 ((lower <= 0) & np.isfinite(lower)) | (upper <= 0),
-                "is on a log scale, so its bounds must be above zero, or left out",
+                "is on a log scale, so its bounds, which are natural values, must be above zero, "
+                "or left out",
                 lower,
                 upper,
             )

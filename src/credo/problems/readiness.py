@@ -31,13 +31,17 @@ class Ready:
         layout = problem.layout
         if not len(layout.box.free):
             raise InputError("Every parameter is fixed, so there is nothing to estimate.")
-        return cls(problem, objective_terms(problem.objective.terms, layout), prior_terms(layout))
+        terms = objective_terms(problem.objective.terms, layout).terms
+        if any(term.grad == "finite" for term in problem.objective.terms):
+            vectors = layout.box.vectors(_trials(problem)[:2])
+            with np.errstate(all="ignore"):
+                terms = [t.tuned(vectors) if isinstance(t, Host) else t for t in terms]
+        return cls(problem, Sum(terms), prior_terms(layout))
 
     def try_out(self, is_checked: bool) -> None:
         """Refuse output of the wrong form, and if checked, a gradient that is wrong."""
         for host, alone in self.hosts:
-            shares = stream(0, "trial").uniform(0.2, 0.8, (_TRIALS, len(self.widths)))
-            for point in self.problem.spread.points(shares):
+            for point in _trials(self.problem):
                 with np.errstate(all="ignore"):
                     is_finite = alone(point[None]).is_finite[0]
                 if is_finite:
@@ -94,3 +98,8 @@ class Ready:
             if (bad := box.free[~np.isfinite(gradient)]).size:
                 return f"{what} has no finite gradient for {listing(labels[at] for at in bad)}."
         return "the objective overflows."
+
+
+def _trials(problem: Problem) -> np.ndarray:
+    shape = _TRIALS, len(problem.layout.box.free)
+    return problem.spread.points(stream(0, "trial").uniform(0.2, 0.8, shape))

@@ -11,6 +11,7 @@ import numpy as np
 
 from credo.errors import InputError
 from credo.models.blame import NEEDS_A_NUMBER, blame
+from credo.models.indices import refuse_bad_indices
 from credo.problems.sums import Placed
 from credo.runtime.precision import isolated
 from credo.runtime.programs import Program
@@ -62,8 +63,12 @@ class Traced:
         except UntraceableError as error:
             raise UntraceableError(
                 f"{error}\nFor code that is not written with jax.numpy, give the gradient with "
-                "grad=, or pass grad='finite'."
+                "grad=, or pass grad='finite'. The function takes one vector, and not names."
             ) from error.__cause__
+        try:
+            refuse_bad_indices(self.traced)
+        except InputError as error:
+            raise InputError(f"{error} Is a Parameter missing from the problem?") from None
 
     def _total(self, vector: jax.Array) -> jax.Array:
         return functools.reduce(jnp.add, (term.traced(vector) for term in self._terms))

@@ -28,6 +28,7 @@ class Optimum:
         starts: A row for each start, best first: its `value`, whether it `reached` the best, its
             `status`, its `evaluations`, its number as a `start`, and the `reason` for a failure.
         initial, final: Where each of them began and ended.
+        rivals: The rows of `final` for other modes whose value is within 3 of the best.
         histories: The value of each of them, at most so many evaluations on.
         doubts: Reasons not to trust this result. Each was raised as a `ConvergenceWarning`.
     """
@@ -47,6 +48,7 @@ class Optimum:
     starts: pd.DataFrame
     initial: pd.DataFrame
     final: pd.DataFrame
+    rivals: pd.DataFrame
     histories: pd.DataFrame
     doubts: list[str]
     notes: list[str]
@@ -78,6 +80,10 @@ class Optimum:
         ]
         if len(failed := self.starts[self.starts.status == "failed"]):
             verdict.append(f"{len(failed):,} failed; in the first, {failed.reason.iloc[0]}")
+        if count := len(self.rivals):
+            verdict.append(
+                f"About as high as the best: {counted(count, 'other mode')}; see .rivals."
+            )
         if self.at_bounds:
             verdict.append(f"On a bound: {listing(self.at_bounds)}.")
         return [

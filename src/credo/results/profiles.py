@@ -39,13 +39,18 @@ class Profiles:
     def unbounded(self) -> list[str]:
         """The elements that the data leave open on one side or both."""
         table = self.intervals
-        return list(table.index[~(table.bounded_below & table.bounded_above)])
+        below, above = table.bounded_below, table.bounded_above
+        return list(table.index[(~below & table.lower.notna()) | (~above & table.upper.notna())])
+
+    @property
+    def _is_lost(self) -> pd.Series:
+        return self.intervals.lower.isna() | self.intervals.upper.isna()
 
     def _sections(self) -> Sections:
         kind = "likelihood" if self.maximum_likelihood else "posterior density"
         facts = [f"observed: {self.observed}"] if self.observed else []
         facts.append(f"{100 * self.level:g}% intervals, from the {kind}")
-        verdict = "The data bound every parameter."
+        verdict = "" if self._is_lost.any() else "The data bound every parameter."
         if self.unbounded:
             verdict = f"The data do not bound {listing(self.unbounded)}."
         return [
@@ -61,6 +66,7 @@ class Profiles:
             sides = np.compress([row.bounded_below, row.bounded_above], ["below", "above"])
             held = "no, the prior does" if np.isfinite(row.data_share) else "no"
             bounded = (held, f"only {''.join(sides)}", "yes")[len(sides)]
+            bounded = "unknown" if self._is_lost[row.Index] else bounded
             figures = (
                 number(f, row.upper - row.lower) for f in (row.estimate, row.lower, row.upper)
             )

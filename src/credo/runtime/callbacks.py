@@ -21,12 +21,17 @@ _LIVE: weakref.WeakValueDictionary[int, "Callback"] = weakref.WeakValueDictionar
 
 
 class Callback:
-    """Keep it for as long as the compiled code runs. Where the function fails it is infinite."""
+    """Keep it for as long as the compiled code runs. Where the function fails it is infinite.
+
+    Attributes:
+        failures, first_failure: How often the function raised, and what it raised first.
+    """
 
     def __init__(self, function: Sloped) -> None:
         self._function, self._lock = function, threading.Lock()
         self._crew: Crew[Slopes] | None = None
         self._calls, self._seconds = 0, 0.0
+        self.failures, self.first_failure = 0, ""
         self._ticket = np.array([secrets.randbits(62)])
         _LIVE[self._ticket.item()] = self
 
@@ -47,10 +52,8 @@ class Callback:
         with self._lock, np.errstate(all="ignore"):
             began = time.perf_counter()
             found = self._function(rows)
-            self._calls, self._seconds = (
-                self._calls + 1,
-                self._seconds + time.perf_counter() - began,
-            )
+            self._calls += 1
+            self._seconds += time.perf_counter() - began
             is_slow = (
                 self._calls >= _CALLS_TO_JUDGE and self._seconds > _WORTH_SENDING * self._calls
             )
@@ -65,11 +68,17 @@ def _answer(_: Any, output: Any, ticket: Any, vector: Any) -> None:
     both.fill(0)
     both[0] = np.inf
     try:
-        found = _LIVE[np.asarray(ticket).item()](np.asarray(vector)[None].copy())
+        callback = _LIVE[np.asarray(ticket).item()]
+        found = callback(np.asarray(vector)[None].copy())
     except KeyboardInterrupt:
         # XLA would turn it into an error of its own, so raise it again once the loop is over.
         threading.Timer(0.05, _thread.interrupt_main).start()
         return
+    for error in found.errors.values():
+        callback.failures, callback.first_failure = (
+            callback.failures + 1,
+            callback.first_failure or error,
+        )
     value, gradient = found.values[0], found.gradients[0]
     if math.isfinite(value + gradient.dot(gradient)):
         both[0], both[1:] = value, gradient

@@ -1,5 +1,6 @@
 """Finite differences that never leave the bounds."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,26 @@ import numpy as np
 def least_step(value: Any) -> Any:
     """Enough to change a number, even zero."""
     return abs(value) * np.finfo(float).eps + 1e-300
+
+
+def roughness(
+    values_at: Callable[[np.ndarray], Any],
+    centre: np.ndarray,
+    steps: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> float:
+    """The noise in a function, from high differences along a line; NaN if it fails there.
+
+    It is zero if a step never changes the value, so longer steps must then be tried.
+    """
+    steps = np.minimum(steps, (upper - lower) / 20) * (
+        0.6 + 0.4 * np.cos(np.arange(len(steps))) ** 2
+    )
+    way = np.where(centre + 8 * steps > upper, -steps, steps)
+    values = np.asarray(values_at(centre + np.arange(1, 9)[:, None] * way), float)
+    with np.errstate(all="ignore"):
+        return float(np.sqrt(np.mean(np.diff(values, 5) ** 2) / 252))
 
 
 class Stencil(NamedTuple):

@@ -64,6 +64,20 @@ def explain(
     return found
 
 
+def missed_modes(density: Density, points: Points, modes: pd.DataFrame) -> list[str]:
+    """`modes` has a row for each that a search found, and a column for each element."""
+    if modes.empty or list(modes.columns) != density.naming.labels:
+        return []
+    positions, places = points.arguments[0], density.locate(modes.to_numpy())
+    is_outside = (places < positions.min(0)) | (places > positions.max(0))
+    if not (missed := int((is_outside & np.isfinite(places)).any(1).sum())):
+        return []
+    return [
+        f"The fit found {counted(missed, 'other mode')} about as high as its best, which no chain "
+        "has visited. The draws are of one mode alone; see the fit's rivals."
+    ]
+
+
 def _ess(table: pd.DataFrame) -> pd.Series:
     return np.minimum(table.ess_bulk, table.ess_tail)
 
@@ -103,7 +117,8 @@ def _runaways(density: Density, points: Points) -> list[str]:
     """Sites with flat priors that have drifted further than any data could hold them."""
     flat = [name for name in density.blocks if density.found.sites[name].kind is ImproperUniform]
     values = zip(flat, points.compute([("values", name) for name in flat]), strict=True)
-    return [name for name, draws in values if (np.median(abs(draws), 1) > _BEYOND_ANY_SCALE).any()]
+    sizes = {name: np.median(abs(draws), 1) for name, draws in values}
+    return [n for n, s in sizes.items() if (np.fmax(s, (s > 0) / s) > _BEYOND_ANY_SCALE).any()]
 
 
 def _improper(names: list[str]) -> str:

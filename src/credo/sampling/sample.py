@@ -20,6 +20,7 @@ from credo.runtime.checks import whole_number
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
 from credo.runtime.tasks import workers
+from credo.sampling.doubts import missed_modes
 from credo.sampling.job import Job
 from credo.sampling.mcmc import run_hmc, run_nuts
 from credo.sampling.methods import HMC, NUTS, Method, Variational
@@ -96,6 +97,9 @@ def sample(
         settings = chains, draws, most, warmup, check, seed, _position(density, start)
         job = Job(density, *settings, pool, executor is None, report)
         drawn = _RUN[type(method)](job, method)
+    drawn.adjustments.extend(density.remarks)
+    if isinstance(start, Optimum) and check:
+        drawn.doubts.extend(missed_modes(density, drawn.points, start.rivals))
     trace = record(density, drawn, axes, seed, log_likelihood, log_prior)
     for doubt in drawn.doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
