@@ -1,5 +1,6 @@
 """The names that `credo` offers."""
 
+from credo.checking.check import check_priors
 from credo.compiling import compile
 from credo.elicitation.default import LeastSquares
 from credo.elicitation.elicit import dry_run, elicit
@@ -7,6 +8,9 @@ from credo.elicitation.gradient.losses import L2, EnergyMMD, GaussianMMD
 from credo.elicitation.gradient.method import GradientDescent
 from credo.elicitation.gradient.starts import Starts
 from credo.elicitation.oracle import oracle
+from credo.elicitation.panel import elicit_panel
+from credo.elicitation.single.quantity import elicit_quantity
+from credo.elicitation.suggest import suggest
 from credo.errors import ConvergenceWarning, InputError
 from credo.judgements.base import Judgement, answer
 from credo.judgements.kinds import (
@@ -29,6 +33,7 @@ from credo.problems.parameter import Parameter
 from credo.problems.problem import Problem
 from credo.results.elicitation import Elicitation
 from credo.results.optimum import Optimum
+from credo.results.panel import Panel
 from credo.results.profiles import Profiles
 from credo.sampling.methods import HMC, NUTS, Variational
 from credo.sampling.sample import sample
@@ -56,6 +61,7 @@ __all__ = [
     "Moments",
     "Objective",
     "Optimum",
+    "Panel",
     "Parameter",
     "Prior",
     "Probability",
@@ -66,9 +72,12 @@ __all__ = [
     "Statistic",
     "Variational",
     "answer",
+    "check_priors",
     "compile",
     "dry_run",
     "elicit",
+    "elicit_panel",
+    "elicit_quantity",
     "hyper",
     "log_r2",
     "optimize",
@@ -77,4 +86,5 @@ __all__ = [
     "profile",
     "r2",
     "sample",
+    "suggest",
 ]

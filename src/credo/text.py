@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,6 +44,17 @@ def element_names(name: str, shape: tuple[int, ...]) -> list[str]:
     if not shape:
         return [name]
     return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)]
+
+
+def elements(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Split draws, along the first axis, into a series for each element."""
+    return {
+        label: series
+        for name, array in arrays.items()
+        for label, series in zip(
+            element_names(name, array.shape[1:]), array.reshape(len(array), -1).T, strict=True
+        )
+    }
 
 
 def with_shape(name: str, shape: tuple[int, ...]) -> str:

@@ -73,8 +73,8 @@ class ProblemDensity(Density):
     @property
     def remarks(self) -> list[str]:
         return [
-            f"Given no density, as the code failed there: {counted(each.failures, 'point')}. At the "
-            f"first, {each.first_failure}"
+            f"Given no density, as the code failed there: {counted(each.failures, 'point')}. "
+            f"At the first, {each.first_failure}"
             for each in self.callbacks
             if each.failures
         ]

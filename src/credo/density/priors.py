@@ -8,6 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import Transform
 
+from credo.models.flows import Flow
 from credo.models.source import unwrapped
 
 type Pair = tuple[Any, Any]
@@ -99,6 +100,7 @@ _FAMILIES: dict[type, Callable[[Any], Pair]] = {
         jnp.reshape(d.scale, np.shape(d.scale) + (1,) * d.event_dim),
     ),
     dist.InverseGamma: _inverse_gamma,
+    Flow: lambda d: (d.location, d.scale),
     dist.Exponential: lambda d: (-jnp.log(d.rate), 1.0),
     dist.Weibull: lambda d: (jnp.log(d.scale), 1 / d.concentration),
     dist.GaussianRandomWalk: lambda d: (0.0, jnp.asarray(d.scale)[..., None]),

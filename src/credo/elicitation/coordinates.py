@@ -1,8 +1,9 @@
 """All free hyperparameters as one unconstrained vector."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,28 @@ import numpy as np
 class Coordinates:
     """A rising map from the real line to each element's range: identity, exp or logistic.
 
-    `init` is on the natural scale, and NaN where there is none.
+    `init` is on the natural scale, and NaN where there is none. For a hyperparameter that has one
+    of the `structures`, all of these are of its parts. `weights` names those of flows.
     """
 
     shapes: Mapping[str, tuple[int, ...]]
     lower: np.ndarray
     upper: np.ndarray
     init: np.ndarray
+    structures: Mapping[str, Any] = field(default_factory=dict)
+    weights: Collection[str] = ()
+
+    @functools.cached_property
+    def is_weight(self) -> np.ndarray:
+        return self._among(self.weights)
+
+    @functools.cached_property
+    def is_structured(self) -> np.ndarray:
+        return self._among(self.structures)
+
+    def _among(self, names: Collection[str]) -> np.ndarray:
+        sizes = [prod(shape) for shape in self.shapes.values()]
+        return np.repeat([name in names for name in self.shapes], sizes)
 
     @functools.cached_property
     def is_bounded(self) -> np.ndarray:
@@ -56,11 +72,30 @@ class Coordinates:
         """Split the last axis into the hyperparameters."""
         return split(flat, tuple(self.shapes.items()))
 
+    def values(self, free: Any, xp: Any = np) -> dict[str, Any]:
+        """The hyperparameters as the model takes them."""
+        named = self.named(self.natural(free, xp))
+        return named | {name: each.build(named[name], xp) for name, each in self.structures.items()}
+
+    def located(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The inverse of `values`."""
+        parts = {name: each.parts(values[name]) for name, each in self.structures.items()}
+        return self.free(np.hstack([np.ravel(parts.get(n, values[n])) for n in self.shapes]))
+
+    def elements(self, free: np.ndarray) -> np.ndarray:
+        """For each coordinate, the element of the `values` that it chiefly sets."""
+        flat = {
+            n: v.reshape(*free.shape[:-1], prod(v.shape[free.ndim - 1 :]))
+            for n, v in self.values(free).items()
+        }
+        flat |= {name: flat[name][..., each.places] for name, each in self.structures.items()}
+        return np.concatenate(list(flat.values()), -1)
+
 
 def split(flat: Any, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> dict[str, Any]:
     parts, start = {}, 0
     for name, shape in shapes:
-        end = start + int(np.prod(shape))
+        end = start + prod(shape)
         parts[name] = flat[..., start:end].reshape(flat.shape[:-1] + shape)
         start = end
     return parts

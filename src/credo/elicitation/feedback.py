@@ -24,7 +24,7 @@ from credo.runtime.seeds import stream
 
 _SETS, _MOST_DRAWS_A_SET = 8, 2**13
 _RAREST = 0.00009
-_MET, _FAR, _SHARE_PAST_A_LIMIT = 0.04, 0.1, 0.001
+MET, FAR, _SHARE_PAST_A_LIMIT = 0.04, 0.1, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Feedback:
             np.array([getattr(statement, "prob", 0.5) for statement in statements])
         )
         is_limit = [isinstance(statement, Limit) for statement in statements]
-        return np.abs(self.gaps) * np.where(is_limit, _MET / _SHARE_PAST_A_LIMIT, weights)
+        return np.abs(self.gaps) * np.where(is_limit, MET / _SHARE_PAST_A_LIMIT, weights)
 
     @property
     def error(self) -> float:
@@ -96,7 +96,7 @@ class Feedback:
                 "implied": np.mean(estimates, axis=-1),
                 "mc_error": np.std(estimates, axis=-1, ddof=1) / _SETS**0.5,
                 "gap": self.gaps,
-                "met": self.severities <= _MET,
+                "met": self.severities <= MET,
             }
         )
 
@@ -114,10 +114,10 @@ class Feedback:
                 label = self.study.labels[claim.origin]
                 doubts.append(f"The {claim.statement.label} of {label} is unreliable: {reason}.")
         severities = np.nan_to_num(self.severities, nan=np.inf) * (self._weights > 0)
-        if severities.max() > _FAR:
+        if severities.max() > FAR:
             worst = self.table.iloc[severities.argmax()]
             doubts.append(
-                f"The model is far from {(severities > _FAR).sum()} of the statements. The worst "
+                f"The model is far from {(severities > FAR).sum()} of the statements. The worst "
                 f"is the {worst.statement} of {worst.judgement}, said to be {worst.said:.6g} and "
                 f"implied to be {worst.implied:.6g}. See .unmet."
             )

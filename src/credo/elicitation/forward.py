@@ -48,7 +48,8 @@ class Forward:
         self.coordinates = coordinates
         self.columns = sum(int(np.prod(shape)) for shape in scenarios.shapes)
         self._fixed = np.concatenate([np.zeros(0), *map(np.ravel, fixed.values())])
-        shapes = (*coordinates.shapes.items(), *((name, v.shape) for name, v in fixed.items()))
+        examples = coordinates.values(coordinates.start) | fixed
+        shapes = tuple((name, value.shape) for name, value in examples.items())
         first, *others = scenarios.each
         counts = _density_counts(first, coordinates)
         lead = first.simulator.sampler(_picker(first, list(counts)))
@@ -63,7 +64,9 @@ class Forward:
         self.most_draws = 2 ** int(np.log2(max(min(by_memory, by_time), 1024)))
 
     def flat(self, free: Any, xp: Any = np) -> Any:
-        return xp.concatenate([self.coordinates.natural(free, xp), self._fixed])
+        if not (coordinates := self.coordinates).structures:
+            return xp.concatenate([coordinates.natural(free, xp), self._fixed])
+        return xp.concatenate([*map(xp.ravel, coordinates.values(free, xp).values()), self._fixed])
 
 
 class FixedNoise:

@@ -57,7 +57,7 @@ def oracle(
                 f"The truth leaves hyperparameter {listing(sorted(missing))} without a value. Add "
                 f"a value, or a distribution for site {listing(map(repr, users))}."
             )
-    unused = {name: np.clip(0.0, hyper.lower, hyper.upper) for name, hyper in found.hypers.items()}
+    unused = {name: hyper.inside() for name, hyper in found.hypers.items()}
     priors = HyperMixture((unused,)).overridden_by(priors).covering(found.hypers)
 
     arrays = scenarios.draw(priors, whole_number(draws, "draws", 2), lambda: stream(seed, "oracle"))

@@ -30,7 +30,7 @@ def record(
     def stacked(field: str) -> np.ndarray:
         return _padded([None if fit is None else getattr(fit, field) for fit in fits])
 
-    natural = study.coordinates.natural
+    natural = study.coordinates.elements
     each, named = "replicate", {"hyperparameter": study.elements}
     losses, start_losses = stacked("losses"), stacked("start_losses")
     chosen = np.arange(start_losses.shape[1]) == stacked("chosen")[:, None]

@@ -139,7 +139,10 @@ def _agree(
     random, verdict = np.random.default_rng(0), None
     # The smaller values keep large covariates from overflowing or saturating.
     for size in (1.0, 1e-3, 1e-7):
-        hypers = {name: _inside(h.lower, h.upper, size, random) for name, h in found.hypers.items()}
+        hypers = {
+            name: hyper.inside(size, random.uniform(0.1, 0.9, hyper.box[0].shape))
+            for name, hyper in found.hypers.items()
+        }
         noise = (
             random.uniform(0.1, 0.9, NOISE_WIDTH),
             random.integers(2**32, size=2, dtype=np.uint32),
@@ -156,10 +159,3 @@ def _agree(
                     return False
         verdict = True
     return verdict
-
-
-def _inside(
-    lower: np.ndarray, upper: np.ndarray, size: float, random: np.random.Generator
-) -> np.ndarray:
-    low = np.where(np.isfinite(lower), lower, np.minimum(upper - size, 0))
-    return low + random.uniform(0.1, 0.9, low.shape) * np.minimum(upper - low, size)

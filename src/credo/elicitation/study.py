@@ -49,25 +49,35 @@ class Study:
         refuse_feeding_observations(model, self.found)
         self._refuse_unused()
 
-        self.coordinates = _coordinates({n: self.hypers[n] for n in sorted(self._judged())})
+        self.coordinates = coordinates_of({n: self.hypers[n] for n in sorted(self._judged())})
         self._fixed = {
             name: declared.checked(given[name]) if name in given else _start(declared)
             for name, declared in sorted(self.found.hypers.items())
             if name not in self.coordinates.shapes
         }
         self.forward = Forward(self.scenarios, self.coordinates, self._fixed)
+        self._ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in self.scenarios.shapes)])
         self.claims = [
-            Claim(statement, self._columns(index), judgement.weight, index)
+            claim
             for index, judgement in enumerate(self.judgements)
             if not judgement.is_question
-            for statement in judgement.statements(
-                self.scenarios.shapes[self.scenarios.quantities[index][0]]
-            )
+            for claim in self._claims(index, judgement)
         ]
 
+    def _claims(self, index: int, judgement: Judgement) -> list[Claim]:
+        shape = self.scenarios.shapes[self.scenarios.quantities[index][0]]
+        columns, statements = self._columns(index), judgement.statements(shape)
+        return [Claim(said, columns, judgement.weight, index) for said in statements]
+
+    def foreseen(self, index: int, draws: np.ndarray) -> list[Claim]:
+        """What a question would claim, if it were answered from these draws of every column."""
+        question, ends, shapes = self.judgements[index], self._ends, self.scenarios.shapes
+        numbers = self.scenarios.quantities[index]
+        own = [draws[ends[n] : ends[n + 1]].T.reshape(-1, *shapes[n]) for n in numbers]
+        return self._claims(index, question.with_answer(question.answer_from(own)))
+
     def _columns(self, judgement: int) -> tuple[int, ...]:
-        ends = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in self.scenarios.shapes)])
-        numbers = self.scenarios.quantities[judgement]
+        ends, numbers = self._ends, self.scenarios.quantities[judgement]
         return tuple(
             column for number in numbers for column in range(ends[number], ends[number + 1])
         )
@@ -80,7 +90,9 @@ class Study:
         unused = set(self.hypers)
         for simulator in simulators:
             unused -= simulator.graph.ancestors(simulator.program.outputs["values"]).hypers
-        if unused:
+        if self.scenarios.base.source.flowing:  # they belong to the priors that it replaces
+            self.hypers = {name: h for name, h in self.hypers.items() if name not in unused}
+        elif unused:
             raise InputError(
                 f"No site depends on hyperparameter {listing(map(repr, sorted(unused)))}, so it "
                 "cannot be learned. Use it in a distribution, or remove it. Factors and "
@@ -108,8 +120,22 @@ class Study:
     @property
     def elements(self) -> list[str]:
         """The name of each coordinate."""
-        shapes = self.coordinates.shapes
-        return [element for name in shapes for element in element_names(name, shapes[name])]
+        return [element for name in self.coordinates.shapes for element in self.elements_of(name)]
+
+    def elements_of(self, name: str) -> list[str]:
+        hyper = self.hypers[name]
+        return np.array(element_names(name, hyper.shape))[hyper.places].tolist()
+
+    def element_values(self, free: np.ndarray) -> np.ndarray:
+        """Of the `elements_of` every hyperparameter to be learned, but for weights."""
+        values, shown = self.values(free), [h for h in self.hypers.values() if not h.is_weight]
+        return np.hstack([values[hyper.name].ravel()[hyper.places] for hyper in shown])
+
+    @property
+    def element_bounds(self) -> np.ndarray:
+        """A row for each of the `element_values`."""
+        shown = [h for h in self.hypers.values() if not h.is_weight]
+        return np.vstack([np.c_[h.lower.ravel(), h.upper.ravel()][h.places] for h in shown])
 
     @property
     def column_labels(self) -> list[str]:
@@ -130,31 +156,35 @@ class Study:
 
     def values(self, free: np.ndarray) -> dict[str, np.ndarray]:
         """Every hyperparameter of the model, learned or not, in the model's order."""
-        values = self._fixed | self.coordinates.named(self.coordinates.natural(free))
+        values = self._fixed | self.coordinates.values(free)
         return {name: values[name] for name in self.found.hypers}
 
     def mixture(self, points: list[np.ndarray], weights: Iterable[float]) -> HyperMixture:
         return HyperMixture(tuple(map(self.values, points)), tuple(map(float, weights)))
 
+    @property
+    def weighed(self) -> list[Claim]:
+        return [claim for claim in self.claims if claim.weight]
+
     def landscape(self, random: Callable[[], np.random.Generator]) -> Landscape:
-        misfit = Misfit([claim for claim in self.claims if claim.weight], self.forward.columns)
-        return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates.outward)
+        misfit = Misfit(self.weighed, self.forward.columns)
+        return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Study, (self.model, self.judgements)
 
 
-def _coordinates(hypers: dict[str, Hyper]) -> Coordinates:
-    parts = [
-        (h.lower, h.upper, np.full(h.shape, np.nan) if h.init is None else h.init)
-        for h in hypers.values()
-    ]
+def coordinates_of(hypers: dict[str, Hyper]) -> Coordinates:
+    boxes = {name: hyper.box for name, hyper in hypers.items()}
     lower, upper, init = (
-        np.concatenate(list(map(np.ravel, part))) for part in zip(*parts, strict=True)
+        np.concatenate(list(map(np.ravel, part))) for part in zip(*boxes.values(), strict=True)
     )
-    return Coordinates({name: hyper.shape for name, hyper in hypers.items()}, lower, upper, init)
+    shapes = {name: box[0].shape for name, box in boxes.items()}
+    structures = {name: hyper.structure for name, hyper in hypers.items() if hyper.structure}
+    weights = [name for name, hyper in hypers.items() if hyper.is_weight]
+    return Coordinates(shapes, lower, upper, init, structures, weights)
 
 
 def _start(declared: Hyper) -> np.ndarray:
-    coordinates = _coordinates({declared.name: declared})
-    return coordinates.natural(coordinates.start).reshape(declared.shape)
+    coordinates = coordinates_of({declared.name: declared})
+    return coordinates.values(coordinates.start)[declared.name]

@@ -249,7 +249,10 @@ class Correlation(Judgement):
 
 @_kind
 class Draws(Judgement):
-    """A sample of the target's whole distribution, matched at up to 19 evenly spread quantiles."""
+    """A sample of the target's whole distribution, matched at up to 19 evenly spread quantiles.
+
+    If most values are tied, as counts are, the shares between them are matched instead.
+    """
 
     values: Any = None
 
@@ -272,7 +275,13 @@ class Draws(Judgement):
     def statements(self, shape: tuple[int, ...]) -> list[Statement]:
         count = min(len(self.values), _QUANTILES_OF_DRAWS)
         probs = np.arange(1, count + 1) / (count + 1)
-        return list(map(Quantile, np.quantile(self.values, probs, method="weibull"), probs))
+        levels, counts = np.unique(self.values, return_counts=True)
+        if not 1 < len(levels) <= len(self.values) / 2 or counts.max() < len(self.values) / 200:
+            return list(map(Quantile, np.quantile(self.values, probs, method="weibull"), probs))
+        shares = np.cumsum(counts) / len(self.values)
+        below = np.unique((shares.searchsorted(probs) - np.c_[0:2]).clip(0, len(levels) - 2))
+        # Midway between two values suits counts, and rounded measurements too.
+        return [Mass(shares[at], high=levels[at : at + 2].mean()) for at in below]
 
 
 @_kind

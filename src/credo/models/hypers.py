@@ -8,30 +8,57 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from numpyro.distributions import constraints
 
 from credo.errors import InputError
+from credo.models.structures import Matrix, Ordered, Simplex, Structure
 from credo.runtime.checks import real_array, whole_number
 from credo.text import listing, numbers, with_shape
 
 
 @dataclass(frozen=True, eq=False)
 class Hyper:
-    """A declaration. The bounds and `init` have the hyperparameter's shape."""
+    """A declaration. The bounds and `init` have the hyperparameter's shape.
+
+    Attributes:
+        is_weight: Whether it is a flow's weight, which has a standard normal prior.
+    """
 
     name: str
     lower: np.ndarray
     upper: np.ndarray
     init: np.ndarray | None
+    structure: Structure | None = None
+    is_weight: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.lower.shape
 
+    @property
+    def box(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The bounds and the `init`, or NaN, of the parts that can vary on their own."""
+        bounds = self.structure.box if self.structure else (self.lower, self.upper)
+        if self.init is None:
+            return *bounds, np.full(bounds[0].shape, np.nan)
+        return *bounds, self.structure.parts(self.init) if self.structure else self.init
+
+    @property
+    def places(self) -> np.ndarray:
+        """For each part, the flat index of the element that it chiefly sets."""
+        return self.structure.places if self.structure else np.arange(self.lower.size)
+
+    def inside(self, size: float = 1.0, share: Any = 0.5) -> np.ndarray:
+        """An arbitrary valid value, within `size` of a bound or of zero."""
+        lower, upper, _ = self.box
+        low = np.where(np.isfinite(lower), lower, np.minimum(upper - size, 0))
+        parts = low + share * np.minimum(upper - low, size)
+        return self.structure.build(parts) if self.structure else parts
+
     def merge(self, other: "Hyper") -> "Hyper":
         """Join two declarations of one name."""
-        if not (
-            np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
-        ):
+        pairs = (self.lower, other.lower), (self.upper, other.upper)
+        if self.structure != other.structure or not all(np.array_equal(*pair) for pair in pairs):
             raise InputError(
                 f"Hyperparameter {self.name!r} is declared twice with different bounds or shapes: "
                 f"once as {self} and once as {other}. Make them the same, or use two names."
@@ -45,10 +72,15 @@ class Hyper:
         array = _in_shape(value, self.shape, f"The value of hyperparameter {self.name!r}")
         if (array < self.lower).any() or (array > self.upper).any():
             raise InputError(f"The value {numbers(array)} is outside the bounds of {self}.")
+        if self.structure and not self.structure.holds(array):
+            raise InputError(f"The value {numbers(array)} is outside the support of {self}.")
         return array
 
     def __str__(self) -> str:
         name = with_shape(self.name, self.shape)
+        if self.structure:
+            kinds = (n for n, make in _STRUCTURES.items() if make(self.shape[0]) == self.structure)
+            return f"{name} in {next(kinds)}"
         if np.isfinite(self.upper).any():
             lower = f"{numbers(self.lower)} < " if np.isfinite(self.lower).any() else ""
             return f"{lower}{name} < {numbers(self.upper)}"
@@ -85,6 +117,16 @@ class HyperMixture:
         return HyperMixture(components, self.weights)
 
 
+# By the names of NumPyro's constraints.
+_STRUCTURES: dict[str, Callable[[int], Structure]] = {
+    "simplex": Simplex,
+    "ordered_vector": lambda size: Ordered(size, -np.inf),
+    "positive_ordered_vector": lambda size: Ordered(size, 0.0),
+    "corr_matrix": lambda size: Matrix(size, has_scales=False, is_factor=False),
+    "corr_cholesky": lambda size: Matrix(size, has_scales=False, is_factor=True),
+    "positive_definite": lambda size: Matrix(size, has_scales=True, is_factor=False),
+    "lower_cholesky": lambda size: Matrix(size, has_scales=True, is_factor=True),
+}
 _SUPPLIER: ContextVar[Callable[[Hyper], Any] | None] = ContextVar("supplier", default=None)
 
 
@@ -95,6 +137,7 @@ def hyper(
     upper: ArrayLike | None = None,
     shape: int | tuple[int, ...] | None = None,
     init: ArrayLike | None = None,
+    support: constraints.Constraint | None = None,
 ) -> Any:
     """Declare, inside a model, a number or array for `elicit` to learn.
 
@@ -103,6 +146,9 @@ def hyper(
         lower, upper: Bounds, as numbers or one for each element. A scale needs `lower=0`.
         shape: By default the shape of the bounds and `init`.
         init: Where the search starts. It is never used as a value.
+        support: In place of bounds, one of NumPyro's constraints on a whole vector or matrix:
+            `simplex`, `ordered_vector`, `positive_ordered_vector`, `corr_matrix`, `corr_cholesky`,
+            `positive_definite` or `lower_cholesky`.
     """
     if not isinstance(name, str) or not name:
         raise InputError(f"A hyperparameter's name must be a non-empty string, not {name!r}.")
@@ -124,7 +170,30 @@ def hyper(
     start = None if init is None else _in_shape(init, sizes, f"The init of {what}")
     if start is not None and ((start <= low) | (start >= high)).any():
         raise InputError(f"The init of {what}, {init!r}, must lie strictly inside its bounds.")
-    return supplier(Hyper(name, low, high, start))
+    if support is None:
+        return supplier(Hyper(name, low, high, start))
+    if lower is not None or upper is not None:
+        raise InputError(f"Give {what} either bounds or a support, not both.")
+    declared = Hyper(name, low, high, start, _structure(support, sizes, what))
+    if start is not None:
+        declared.checked(start)
+    return supplier(declared)
+
+
+def _structure(support: Any, shape: tuple[int, ...], what: str) -> Structure:
+    kinds = [kind for kind in _STRUCTURES if type(support) is type(getattr(constraints, kind))]
+    if not kinds:
+        raise InputError(
+            f"The support of {what} must be one of NumPyro's constraints {listing(_STRUCTURES)}, "
+            f"not {support!r}. For a range, give lower and upper."
+        )
+    structure = _STRUCTURES[kinds[0]](max((2, *shape)))
+    if structure.shape != shape:
+        raise InputError(
+            f"With the support {kinds[0]}, {what} needs a shape such as {structure.shape}, "
+            f"not {shape}."
+        )
+    return structure
 
 
 @contextmanager

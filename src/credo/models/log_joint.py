@@ -22,9 +22,16 @@ from credo.text import choices, listing
 
 
 def log_density(
-    source: Source, found: Survey, values: Mapping[str, Any], sites: Collection[str] | None = None
+    source: Source,
+    found: Survey,
+    values: Mapping[str, Any],
+    sites: Collection[str] | None = None,
+    counted: Collection[str] = (),
 ) -> Any:
-    """Add up the terms of `sites`, or of all, at values that may share leading batch axes."""
+    """Add up the terms of `sites`, or of all, at values that may share leading batch axes.
+
+    If only some of them are `counted`, the rest just have values.
+    """
     needed = found.unobserved if sites is None else {name: found.unobserved[name] for name in sites}
     batch = _batch_shape(found, needed, values)
     priors = learned_priors(source, found)
@@ -36,7 +43,7 @@ def log_density(
 
         with handlers.trace() as trace, handlers.substitute(substitute_fn=fill):
             source.run(lookup(hypers))
-        return _sum_terms(trace, lambda site: sites is None or site["name"] in sites)
+        return _sum_terms(trace, lambda site: sites is None or site["name"] in (counted or sites))
 
     types = {name: np.int64 if found.sites[name].is_discrete else np.float64 for name in needed}
     example = {name: jax.ShapeDtypeStruct(shape, types[name]) for name, shape in needed.items()}

@@ -4,7 +4,7 @@ import abc
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from numpyro import handlers
 from credo.errors import InputError
 from credo.models.arguments import as_data, call_by_name, defaults, like, name_arguments
 from credo.models.blame import blame
+from credo.models.flows import flowing_sites
 from credo.models.hypers import HyperMixture, lookup
 from credo.models.log_joint import as_numpyro, log_density
 from credo.models.source import Message, Source, is_factor, release
@@ -35,6 +36,7 @@ class _State:
     observations: Mapping[str, Any] = field(default_factory=dict)
     priors: HyperMixture = field(default_factory=HyperMixture)
     frozen: Frozen | None = None
+    flowing: frozenset[str] = frozenset()
 
     @property
     def isolate(self) -> Callable[[Any], Any]:
@@ -101,9 +103,8 @@ class Model(metaclass=_Recording):
         changes = {name: like(known[name], data[name]) for name in data if name in known}
         model = self._rebuilt(changes)
         observations = {**self._credo.observations, **sites}
-        model = model._updated(
-            observations=observations, priors=self._credo.priors, frozen=self._credo.frozen
-        )
+        kept = {name: getattr(self._credo, name) for name in ("priors", "frozen", "flowing")}
+        model = model._updated(observations=observations, **kept)
         if sites.keys() - self._credo.observations.keys():
             names = outline(source_of(model))[0].sites
             for name in sites.keys() - names.keys():
@@ -119,27 +120,28 @@ class Model(metaclass=_Recording):
         `learned` is the result of `elicit`, a `Prior`, or a mapping from names to values. Any
         that a mapping leaves out can still be learned.
         """
-        declared = outline(source_of(self))[0].hypers
-        if isinstance(learned, Mapping):
-            for name in learned.keys() - declared.keys():
-                raise InputError(f"There is no hyperparameter {name!r}. {choices(name, declared)}")
-            given = HyperMixture((learned,))
-        else:
-            given = getattr(getattr(learned, "prior", learned), "mixture", None)  # type: ignore[assignment]
-            if not isinstance(given, HyperMixture):
-                raise InputError(
-                    "with_priors takes the result of elicit, a Prior, or a mapping of "
-                    f"hyperparameter values, not {type(learned).__name__}."
-                )
-            if not given.heaviest.keys() & declared.keys():
-                raise InputError(
-                    f"This prior was learned for other hyperparameters: {list(given.heaviest)}, "
-                    f"where the model has {list(declared)}."
-                )
+        is_mapping = isinstance(learned, Mapping)
+        prior = getattr(learned, "prior", learned)
+        given = HyperMixture((learned,)) if is_mapping else getattr(prior, "mixture", None)
+        if not isinstance(given, HyperMixture):
+            raise InputError(
+                "with_priors takes the result of elicit, a Prior, or a mapping of "
+                f"hyperparameter values, not {type(learned).__name__}."
+            )
+        kept = self._credo.flowing if is_mapping else frozenset()
+        model = self._updated(flowing=flowing_sites(given.heaviest) | kept)
+        declared = outline(source_of(model))[0].hypers
+        for name in given.heaviest.keys() - declared.keys() if is_mapping else ():
+            raise InputError(f"There is no hyperparameter {name!r}. {choices(name, declared)}")
+        if not is_mapping and not given.heaviest.keys() & declared.keys():
+            raise InputError(
+                f"This prior was learned for other hyperparameters: {list(given.heaviest)}, "
+                f"where the model has {list(declared)}."
+            )
         given = given.covering(
             {name: declared[name] for name in declared if name in given.heaviest}
         )
-        return self._updated(priors=self._credo.priors.overridden_by(given))
+        return model._updated(priors=self._credo.priors.overridden_by(given))
 
     def to_numpyro(self) -> Callable[[], Any]:
         """Return a plain NumPyro model of no arguments, with these data and priors built in."""
@@ -227,6 +229,7 @@ class Model(metaclass=_Recording):
             state.priors,
             state.isolate,
             guide,
+            state.flowing,
         )
 
 
@@ -248,9 +251,8 @@ class _FunctionModel(Model):
     def _source(self) -> Source:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         state = self._credo
-        return Source(
-            name, self.call, self.arguments, state.observations.get, state.priors, state.isolate
-        )
+        given = self.arguments, state.observations.get, state.priors, state.isolate
+        return Source(name, self.call, *given, flowing=state.flowing)
 
 
 def source_of(model: Model) -> Source:
@@ -278,6 +280,19 @@ def snapshot(model: Model) -> Model:
     """A copy that later changes to the data, or to what its code closes over, do not reach."""
     twin = copy.deepcopy(plain(model))
     return twin._updated(frozen=twin._credo.frozen or Frozen())
+
+
+def with_flow(model: Model, names: str | Iterable[str]) -> Model:
+    """A copy in which one flow, still to be learned, is the prior of these sites."""
+    model, sites = plain(model), outline(source_of(model))[0].sites
+    if not isinstance(names, Iterable):
+        raise InputError(f"flow takes the names of sites, such as ['b', 'sigma'], not {names!r}.")
+    flowing = frozenset([names] if isinstance(names, str) else names)
+    for name in flowing - sites.keys():
+        raise InputError(f"flow names no sample site: {name!r}. {choices(name, sites)}")
+    if flowing and model._credo.flowing:
+        raise InputError("This model has a learned flow already. Start from the plain model.")
+    return model._updated(flowing=flowing) if flowing else model
 
 
 def inputs_of(model: Model) -> dict[str, Any]:

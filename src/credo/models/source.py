@@ -1,6 +1,7 @@
 """A model as the rest of Credo sees it: code to run, and the rules of observation."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from numpyro.primitives import Messenger
 
 from credo.errors import InputError
 from credo.models.blame import blame
+from credo.models.flows import Flowing
 from credo.models.hypers import Hyper, HyperMixture, supplying
 from credo.runtime.precision import isolated
 
@@ -37,6 +39,7 @@ class Source:
         data: Attributes or arguments, by name.
         observation: Given a site's name, the value that observes it, or None.
         guide: Runs the model's `q` method, if it has one.
+        flowing: The sites whose prior is a flow, in place of the model's own.
     """
 
     name: str
@@ -46,11 +49,13 @@ class Source:
     priors: HyperMixture
     isolate: Callable[[Any], Any] = isolated
     guide: Callable[[], Any] | None = None
+    flowing: frozenset[str] = frozenset()
 
     def run(self, supplier: Callable[[Hyper], Any]) -> Any:
         """Run once, with observations in force, under whatever handlers are active."""
         try:
-            with supplying(supplier), _Observe(self.observation):
+            flow = Flowing(self.flowing, supplier) if self.flowing else nullcontext()
+            with supplying(supplier), flow, _Observe(self.observation):
                 return self.call(self.isolate)
         except InputError:
             raise

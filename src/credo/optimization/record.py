@@ -80,12 +80,12 @@ def _rivals(search: Search, final: np.ndarray, errors: np.ndarray) -> list[int]:
     """A row of `final` for each other mode that is nearly as high as the best."""
     ends = search.ends[search.ranking]
     is_left = (ends.status == descent.CONVERGED) & (ends.value < ends.value[0] + _RIVALRY)
-    rows, row = [], 0
+    rows: list[int] = []
     while len(rows) < _MOST_RIVALS and not np.isinf(errors).any():
-        is_left &= (abs(final - final[row]) > 4 * errors).any(1)
+        is_left &= (abs(final - final[rows[-1] if rows else 0]) > 4 * errors).any(1)
         if not is_left.any():
             break
-        rows.append(row := int(is_left.argmax()))
+        rows.append(int(is_left.argmax()))
     return rows
 
 

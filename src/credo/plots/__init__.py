@@ -2,11 +2,13 @@
 
 from credo.plots.fitting import loss, paths, starts
 from credo.plots.modes import histories, parallel, profiles, waterfall
+from credo.plots.panels import disagreement
 from credo.plots.posterior import intervals, predictive_check, prior_posterior, residuals, traces
 from credo.plots.priors import averaging, feedback, joint, marginals, predictive
 
 __all__ = [
     "averaging",
+    "disagreement",
     "feedback",
     "histories",
     "intervals",

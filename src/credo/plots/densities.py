@@ -1,26 +1,13 @@
 """Distributions drawn from their draws."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 from scipy.ndimage import gaussian_filter1d
 
-from credo.text import element_names
-
 _BINS = 120
-
-
-def elements(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Split draws, along the first axis, into a series for each element."""
-    return {
-        label: series
-        for name, array in arrays.items()
-        for label, series in zip(
-            element_names(name, array.shape[1:]), array.reshape(len(array), -1).T, strict=True
-        )
-    }
 
 
 def span(draws: np.ndarray) -> tuple[float, float]:
@@ -45,14 +32,20 @@ def use_log_scale_if_needed(axes: Axes, values: np.ndarray) -> bool:
 
 
 def density(
-    axes: Axes, draws: np.ndarray, colour: str, *, fill: bool = True, label: str | None = None
+    axes: Axes,
+    draws: np.ndarray,
+    colour: Any,
+    *,
+    fill: bool = True,
+    label: str | None = None,
+    may_rescale: bool = True,
 ) -> None:
     draws = draws[np.isfinite(draws)].astype(float)
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
     if not draws.size:
         return
-    if fill and draws.max() > 1:  # a share reads best on its plain scale
+    if fill and may_rescale and draws.max() > 1:  # a share reads best on its plain scale
         use_log_scale_if_needed(axes, draws)
     is_log = axes.get_xscale() == "log"
     values = np.log(draws) if is_log else draws

@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import rankdata
 
 from credo.errors import InputError
-from credo.plots.densities import density, elements, span, use_log_scale_if_needed
+from credo.plots.densities import density, span, use_log_scale_if_needed
 from credo.plots.fitting import group
 from credo.plots.layout import (
     EXPERT,
@@ -24,7 +24,10 @@ from credo.plots.layout import (
     tidy,
 )
 from credo.results.elicitation import Elicitation
+from credo.results.panel import Panel
+from credo.results.ranking import Ranking
 from credo.simulation.prior import Prior
+from credo.text import elements
 
 _MOST_PAIRED, _MOST_NUMBERS = 6, 2**22
 
@@ -173,7 +176,7 @@ def _densities(title: str, draws: dict[str, np.ndarray], names: Names) -> Figure
 
 
 def _prior(learned: Elicitation | Prior) -> Prior:
-    prior = learned.prior if isinstance(learned, Elicitation) else learned
+    prior = learned.prior if isinstance(learned, Elicitation | Panel | Ranking) else learned
     if not isinstance(prior, Prior):
         raise InputError(
             f"This plot takes the result of elicit or a Prior, not {type(prior).__name__}."

@@ -52,7 +52,7 @@ class Host:
 
     @property
     def is_noisy(self) -> bool:
-        return self.step > _STEP
+        return bool(self.step > _STEP)
 
     def tuned(self, vectors: np.ndarray) -> "Host":
         """Lengthen the step to suit any noise, as from a solver, from float32 or from rounding."""

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from credo.results.sections import Sections, as_html, as_text
+from credo.results.sections import Sections, Summarised
 from credo.text import counted, listing, number
 
 _MOST_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Optimum:
+class Optimum(Summarised):
     """The best point found, and how every start fared.
 
     Attributes:
@@ -107,9 +107,3 @@ class Optimum:
         if rest := len(table) - len(shown):
             shown.attrs["footer"] = f"... and {rest:,} more; see .table"
         return shown
-
-    def __repr__(self) -> str:
-        return as_text(self._sections())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._sections())

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from credo.results.sections import Sections, as_html, as_text
+from credo.results.sections import Sections, Summarised
 from credo.text import listing, number
 
 _MOST_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Profiles:
+class Profiles(Summarised):
     """Profiles, and the confidence intervals that they give.
 
     Attributes:
@@ -75,9 +75,3 @@ class Profiles:
         if rest := len(self.intervals) - len(shown):
             shown.attrs["footer"] = f"... and {rest:,} more; see .intervals"
         return shown
-
-    def __repr__(self) -> str:
-        return as_text(self._sections())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._sections())

@@ -1,5 +1,6 @@
 """Show a result's titled sections in a terminal or a notebook."""
 
+import abc
 import html
 import textwrap
 
@@ -7,6 +8,19 @@ import pandas as pd
 
 # A table's `attrs` may hold a `footer`.
 type Sections = list[tuple[str, str | pd.DataFrame]]
+
+
+class Summarised(abc.ABC):
+    """A result that prints as its sections."""
+
+    @abc.abstractmethod
+    def _sections(self) -> Sections: ...
+
+    def __repr__(self) -> str:
+        return as_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
 
 
 def as_text(sections: Sections) -> str:

@@ -1,4 +1,4 @@
-"""Each distribution as a smooth function of its arguments and of standard noise."""
+"""Each distribution as a function of its arguments and of standard noise, smooth if it can be."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,8 @@ import numpyro.distributions as dist
 from numpyro.distributions.util import vec_to_tril_matrix
 from scipy import special
 
+from credo.models.flows import Flow
+from credo.simulation import counts
 from credo.simulation.gamma import log_gamma_variate
 from credo.simulation.noise import Kind, Tap
 
@@ -128,6 +130,57 @@ def _transformed(d: Any, batch: Shape, tap: Tap) -> Any:
     return value
 
 
+def _uniform(batch: Shape, tap: Tap) -> jax.Array:
+    return tap.take(Kind.UNIFORM, batch)
+
+
+def _bernoulli(d: Any, batch: Shape, tap: Tap) -> Any:
+    return (1 - _uniform(batch, tap) < d.probs).astype(int)
+
+
+def _binomial(d: Any, batch: Shape, tap: Tap) -> Any:
+    chance = _beta(d, batch, tap) if isinstance(d, dist.BetaBinomial) else d.probs
+    return counts.binomial(d.total_count, chance, _uniform(batch, tap))
+
+
+def _multinomial(d: Any, batch: Shape, tap: Tap) -> Any:
+    chances = _dirichlet(d, batch, tap) if isinstance(d, dist.DirichletMultinomial) else d.probs
+    return counts.multinomial(d.total_count, chances, _uniform(batch + d.event_shape, tap))
+
+
+def _poisson(d: Any, batch: Shape, tap: Tap) -> Any:
+    rate = _gamma(d, batch, tap) if isinstance(d, dist.GammaPoisson) else d.rate
+    return counts.poisson(jnp.asarray(rate, float), _uniform(batch, tap))
+
+
+def _category(d: Any, batch: Shape, tap: Tap) -> Any:
+    return counts.category(d.probs, _uniform(batch, tap))
+
+
+def _geometric(d: Any, batch: Shape, tap: Tap) -> Any:
+    return jnp.floor(jnp.log1p(-_uniform(batch, tap)) / jnp.log1p(-d.probs))
+
+
+def _zero_inflated(d: Any, batch: Shape, tap: Tap) -> Any:
+    return jnp.where(_uniform(batch, tap) < d.gate, 0, draw(d.base_dist, batch, tap))
+
+
+def _mixture(d: Any, batch: Shape, tap: Tap) -> Any:
+    if isinstance(d, dist.MixtureSameFamily):
+        parts = draw(d.component_distribution, (*batch, d.mixture_size), tap)
+    else:
+        parts = jnp.stack(
+            [draw(each, batch, tap) for each in d.component_distributions], len(batch)
+        )
+    chosen = _category(d.mixing_distribution, batch, tap).reshape(batch + (1,) * (1 + d.event_dim))
+    return jnp.take_along_axis(parts, chosen, len(batch)).squeeze(len(batch))
+
+
+def _flow(d: Flow, batch: Shape, tap: Tap) -> Any:
+    leading = batch[: len(batch) - len(d.batch_shape)]
+    return d.at_scores(tap.take(Kind.NORMAL, (*leading, len(d.links))))
+
+
 _RECIPES: dict[type, Callable[[Any, Shape, Tap], Any]] = {
     dist.Normal: lambda d, batch, tap: d.loc + d.scale * tap.take(Kind.NORMAL, batch),
     dist.HalfNormal: lambda d, batch, tap: d.scale * tap.take(Kind.HALF_NORMAL, batch),
@@ -143,4 +196,15 @@ _RECIPES: dict[type, Callable[[Any, Shape, Tap], Any]] = {
     dist.ExpandedDistribution: _wrapped,
     dist.Independent: _wrapped,
     dist.MaskedDistribution: _wrapped,
+    **dict.fromkeys((dist.LeftCensoredDistribution, dist.RightCensoredDistribution), _wrapped),
+    **dict.fromkeys((dist.BernoulliProbs, dist.BernoulliLogits), _bernoulli),
+    **dict.fromkeys((dist.BinomialProbs, dist.BinomialLogits, dist.BetaBinomial), _binomial),
+    **dict.fromkeys((dist.MultinomialProbs, dist.MultinomialLogits), _multinomial),
+    dist.DirichletMultinomial: _multinomial,
+    **dict.fromkeys((dist.Poisson, dist.GammaPoisson), _poisson),
+    **dict.fromkeys((dist.CategoricalProbs, dist.CategoricalLogits), _category),
+    **dict.fromkeys((dist.GeometricProbs, dist.GeometricLogits), _geometric),
+    dist.discrete.ZeroInflatedProbs: _zero_inflated,
+    dist.MixtureSameFamily.__base__: _mixture,
+    Flow: _flow,
 }

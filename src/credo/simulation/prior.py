@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,8 @@ from credo.models.source import unwrapped
 from credo.models.survey import survey
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
+from credo.simulation.code.declarations import declarations
+from credo.simulation.code.languages import written_in
 from credo.simulation.simulator import Simulator
 from credo.text import choices, element_names, listing, numbers, with_shape
 
@@ -44,6 +46,17 @@ class Prior:
         prior = cls.__new__(cls)
         prior._model, prior._simulator, prior.mixture = model, simulator, mixture
         return prior
+
+    @classmethod
+    def pool(cls, priors: Sequence["Prior"], weights: Sequence[float]) -> "Prior":
+        """The weighted mixture of priors of one model."""
+        shares = np.hstack([w * prior.weights for prior, w in zip(priors, weights, strict=True)])
+        components = [values for prior in priors for values in prior.mixture.components]
+        kept = np.flatnonzero(shares)
+        mixture = HyperMixture(
+            tuple(components[at] for at in kept), tuple((shares[kept] / shares.sum()).tolist())
+        )
+        return cls.learned(priors[0]._model, priors[0]._simulator, mixture)
 
     @functools.cached_property
     def parameters(self) -> dict[str, tuple[int, ...]]:
@@ -85,16 +98,25 @@ class Prior:
             replace(self._simulator.source, priors=self.mixture), found, values, sites
         )
 
+    @property
+    def top_level(self) -> list[str]:
+        """The parameters whose priors hold a hyperparameter, or depend on no other parameter."""
+        parents = self._simulator.graph.parents
+        return [name for name in self.parameters if parents[name].hypers or not parents[name].sites]
+
     def ancestry(self, names: Iterable[str]) -> list[str]:
         """These parameters, and all that their priors depend on."""
         graph, values = self._simulator.graph, self._simulator.program.outputs["values"]
         found = {site for name in names for site in (name, *graph.ancestors(values[name]).sites)}
         return [name for name in self.parameters if name in found]
 
-    def marginal_log_prob(self, values: Mapping[str, Any]) -> Any:
-        """As `log_prob`, with every parameter integrated out but those of an `ancestry`."""
+    def marginal_log_prob(self, values: Mapping[str, Any], names: Sequence[str] = ()) -> Any:
+        """As `log_prob`, with every parameter integrated out but those of an `ancestry`.
+
+        If some `names` are given, only their terms count.
+        """
         source = replace(self._simulator.source, priors=self.mixture)
-        return log_density(source, self._simulator.found, values, list(values))
+        return log_density(source, self._simulator.found, values, list(values), names)
 
     def families(self, name: str) -> list[dist.Distribution]:
         """A parameter's distribution in each component, at arbitrary values of its parents."""
@@ -146,7 +168,10 @@ class Prior:
         lines = []
         for name, shape in self.parameters.items():
             sites, hypers = self._simulator.graph.parents[name]
-            if sites:
+            if name in (flowing := self._simulator.source.flowing):
+                others = [other for other in self.parameters if other in flowing - {name}]
+                text = "a flow" + (f", joint with {listing(others)}" if others else "")
+            elif sites:
                 given = [
                     f"{hyper}={numbers(self.mixture.heaviest[hyper])}" for hyper in sorted(hypers)
                 ]
@@ -156,6 +181,21 @@ class Prior:
                 text = written(self._simulator.distribution(name, self.mixture.heaviest))
             lines.append(f"{with_shape(name, shape)} ~ {text}")
         return lines
+
+    def code(self, language: str) -> str:
+        """These priors as "numpyro", "pymc" or "stan" code, in that language's parameterisation."""
+        if len(self.weights) > 1:
+            raise InputError(
+                f"This prior is an average of {len(self.weights)}, which has no form site by site. "
+                "Write out one of its components, or use model.with_priors(...).to_numpyro()."
+            )
+        if flowing := self._simulator.source.flowing:
+            raise InputError(
+                f"The prior of {listing(sorted(flowing))} is a flow, which has no family to write. "
+                "Use model.with_priors(...).to_numpyro(), or the prior's draws."
+            )
+        lines = dict(zip(self.parameters, self.describe(), strict=True))
+        return written_in(language, declarations(self._simulator, self.mixture.heaviest, lines))
 
     def _draw(self, size: int, seed: int, *, quasi: bool) -> dict[str, np.ndarray]:
         names = list(self.parameters)

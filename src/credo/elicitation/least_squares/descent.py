@@ -11,7 +11,8 @@ from credo.elicitation.least_squares.misfit import SHIFT, Frame
 from credo.elicitation.least_squares.tie_break import TieBreak
 
 _MOST_IMPRECISION = 0.025
-_LONGEST_STEP = 2.0
+_LONGEST_STEP, _MOST_ACTIVE_SETS = 2.0, 12
+_LEAST_SLACK = 0.01
 _DAMPING = np.append(0, np.logspace(-22, 6, 113))
 
 
@@ -120,8 +121,11 @@ class _Local:
         self._force, self._stiffness = tie_break.forces(here.slopes, here.tie_break, error < 0.1)
         self._units = landscape.short_units(here.slopes, here.frame)
         self._stride = here.slopes.units
-        is_location = (landscape.outward == 0) & (tie_break.direction == 0)
-        self._longest = np.where(stage.held, 0, np.where(is_location, np.inf, _LONGEST_STEP))
+        is_location = (landscape.outward == 0) & (tie_break.direction == 0) & ~landscape.is_weight
+        is_held = stage.held | (landscape.is_weight & stage.is_rough)
+        self._longest = np.where(is_held, 0, np.where(is_location, np.inf, _LONGEST_STEP))
+        # Within its slack a residual is equally well met, but the middle is the safest guess.
+        self._centring = 3**0.5 * here.frame.slack / (here.frame.slack**2 + _LEAST_SLACK**2)
         # Stands in for the curvature of a valley: the further draws move, the more it bends.
         self._metric = here.slopes.metric[:0] if stage.is_rough else here.slopes.metric
         if stage.is_rough:
@@ -168,45 +172,42 @@ class _Local:
 
     def _step(self, radius: float) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray, bool]:
         """The least damped step within the radius, a way to correct it, and whether it is whole."""
-        limits, is_one_sided = self._limits(radius), self._here.frame.is_one_sided
+        limits, frame = self._limits(radius), self._here.frame
         roots = np.sqrt(self._stiffness)
         pulls = np.divide(-self._force, roots, out=np.zeros_like(roots), where=roots > 0)
-        is_active = ~is_one_sided | (self._signed > 0)
-        for _ in range(1 + 2 * is_one_sided.sum()):
-            weights = is_active / self._imprecision
-            matrix = (
-                np.vstack([weights[:, None] * self._jacobian, np.diag(roots), self._metric])
-                * limits
-            )
-            left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        is_free, ahead = frame.is_one_sided | (frame.slack > 0), self._signed
+        for _ in range(min(1 + 2 * is_free.sum(), _MOST_ACTIVE_SETS)):
+            sides = is_free * np.sign(frame.excess(ahead))
+            firm = (~is_free | (sides != 0)) / self._imprecision
+            weights = np.hypot(firm, self._centring)
+            rows = np.flatnonzero(weights)
+            aims = frame.allowed(ahead)[rows] * (firm[rows] / weights[rows]) ** 2
+            parts = weights[rows, None] * self._jacobian[rows], np.diag(roots), self._metric
+            left, values, right = np.linalg.svd(np.vstack(parts) * limits, full_matrices=False)
             gains = values / (values**2 + (_DAMPING[:, None] + 1e-28) * values[0] ** 2 + 1e-12)
-            steps = (
-                -(
-                    gains
-                    * (np.append(weights * self._signed, pulls) @ left[: len(weights) + len(pulls)])
-                )
-                @ right
-            )
+            wanted = np.append(weights[rows] * (self._signed[rows] - aims), pulls)
+            steps = -(gains * (wanted @ left[: len(wanted)])) @ right
             lengths = np.abs(steps).max(-1)
             chosen = np.argmax(lengths <= max(1, lengths[-1]))
             step = limits * steps[chosen] / max(1, lengths[chosen])
-            # A limit counts only if the step would leave it crossed.
-            was_active, is_active = (
-                is_active,
-                ~is_one_sided | (self._signed + self._jacobian @ step > 0),
-            )
-            if (is_active == was_active).all():
+            # A limit, or an end of the slack, counts only if the step would leave it crossed.
+            ahead = self._signed + self._jacobian @ step
+            if (is_free * np.sign(frame.excess(ahead)) == sides).all():
                 break
 
         def correct(residuals: np.ndarray) -> np.ndarray:
-            correction = -(gains[chosen] * ((weights * residuals) @ left[: len(weights)])) @ right
+            correction = (
+                -(gains[chosen] * ((weights * residuals)[rows] @ left[: len(rows)])) @ right
+            )
             return limits * correction / max(1, np.abs(correction).max())
 
         return correct, step, chosen == 0
 
     def _gain(self, step: np.ndarray, signed: np.ndarray) -> float:
         before, after = self._here.residuals, self._here.frame.excess(signed)
-        return (before - after) @ (before + after) / (2 * self._imprecision**2) + self._force @ step
+        fall = (before - after) @ (before + after) / self._imprecision**2
+        fall += self._centring**2 @ (self._signed**2 - signed**2)
+        return fall / 2 + self._force @ step
 
     def _try(self, step: np.ndarray) -> _Trial:
         here = self._here
@@ -214,5 +215,7 @@ class _Local:
         signed = self._landscape.residuals(point, here.frame)
         # The entropy's own curvature counts too, while the step is short enough to know it.
         bend = point.entropy - here.point.entropy - here.slopes.entropy @ step
+        if (is_weight := self._landscape.is_weight).any():  # their own prior takes its place
+            bend = -np.sum(step[is_weight] ** 2) / 2
         gain = self._gain(step, signed) + np.clip(bend, -len(step), 0)
         return _Trial(gain if np.isfinite(gain) else -np.inf, point, signed)

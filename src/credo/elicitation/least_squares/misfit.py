@@ -1,5 +1,6 @@
 """Residuals: how far draws are from what was said, on the scale of a probability."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ SHIFT = 0.3
 _LIMIT_WEIGHT, _LIMIT_MARGIN = 20.0, 0.01
 _BROKEN_WEIGHT = 3.0
 _LEAST_STRETCH = 1e-30
-_BLOCK = 64
+_BLOCK, _FEW_VALUES = 64, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Frame:
         by_log: Those among them that are compared as logarithms.
         has_ties: Columns with point masses.
         is_one_sided: Rows that count only when positive.
+        slack: How far each row may be from zero and still be met. A quantile on a point mass is
+            measured from the middle of that mass, and is met anywhere within it.
         scales: The unit of each claim that is neither a quantile nor a probability.
     """
 
@@ -49,11 +52,16 @@ class Frame:
     by_log: np.ndarray
     has_ties: np.ndarray
     is_one_sided: np.ndarray
+    slack: np.ndarray
     scales: np.ndarray
 
     def excess(self, residuals: np.ndarray) -> np.ndarray:
-        """A limit that is respected has no residual."""
-        return np.where(self.is_one_sided, np.maximum(residuals, 0), residuals)
+        """What lies beyond a limit, or beyond the slack."""
+        return residuals - self.allowed(residuals)
+
+    def allowed(self, residuals: np.ndarray) -> np.ndarray:
+        """The nearest residuals that would be met."""
+        return np.clip(residuals, np.where(self.is_one_sided, -np.inf, -self.slack), self.slack)
 
 
 class Misfit:
@@ -109,6 +117,8 @@ class Misfit:
         spread = np.where((spread > 0) & (not comparable), spread, np.nan_to_num(fallback, nan=1))
         has_ties = (ordered[:, 4:] == ordered[:, :-4]).any(-1)
         by_value = rough | (np.isnan(stated.spread) & ~has_ties)
+        if has_ties.any() and not comparable:
+            by_value &= ~self._is_coarse(ordered)
         by_log = (rough and not comparable) & (ordered[:, 0] > 0) & (stated.log_spread > 0)
         stretch = spread / stated.spread
         own = self._stretch(ordered[None], by_log)[0]
@@ -118,9 +128,27 @@ class Misfit:
         scales = np.array(
             [self.scale(self.claims[row], draws, spread, comparable) for row in self._others]
         )
-        return Frame(
-            rough, spread, centre, stretch, by_value, by_log, has_ties, is_one_sided, scales
-        )
+        kinds = by_value, by_log, has_ties, is_one_sided
+        slack = self._slack(draws, has_ties & ~by_value)
+        return Frame(rough, spread, centre, stretch, *kinds, slack, scales)
+
+    def _is_coarse(self, ordered: np.ndarray) -> np.ndarray:
+        """Columns of a few values that span those stated, so that only their shares can move."""
+        _, columns, _, values = self._ends
+        is_coarse = (ordered[:, 1:] != ordered[:, :-1]).sum(-1) < _FEW_VALUES
+        is_coarse &= ordered[:, 0] < ordered[:, -1]
+        is_coarse[
+            columns[(values < ordered[columns, 0] - 1) | (values > ordered[columns, -1] + 1)]
+        ] = 0
+        return is_coarse
+
+    def _slack(self, draws: np.ndarray, is_tied: np.ndarray) -> np.ndarray:
+        slack = np.zeros(len(self._roots))
+        rows, columns, _, values = (part[is_tied[self._ends[1]]] for part in self._ends)
+        for row, column, value in zip(rows, columns, values, strict=True):
+            if isinstance(self.claims[row].statement, Quantile):
+                slack[row] = np.count_nonzero(draws[column] == value) / draws.shape[-1] / 2
+        return slack * self._tail_weights * self._roots
 
     def _stretch(self, ordered: np.ndarray, by_log: np.ndarray) -> np.ndarray:
         """The distance between the outermost stated quantiles, implied over said."""
@@ -162,9 +190,8 @@ class Misfit:
         self._add_values(result, ordered, frame)
         self._add_probabilities(result, ordered, frame)
         if frame.is_rough:
-            result[:, -1 - len(self._spanned) : -1] = SHIFT * np.log(
-                self._stretch(ordered, frame.by_log)
-            )
+            folds = np.log(self._stretch(ordered, frame.by_log)) * frame.by_value[self._spanned]
+            result[:, -1 - len(self._spanned) : -1] = SHIFT * folds
         for row, scale in zip(self._others, frame.scales, strict=True):
             result[:, row] = _other(self.claims[row], draws, ordered, scale, frame.is_rough)
         return result * self._roots + self._margins
@@ -198,9 +225,16 @@ class Misfit:
                     up_to if said.closed[int(signs[at] > 0)] == (signs[at] > 0) else under
                 )
             elif isinstance(said, Quantile):
-                shares[:, at] = np.clip(said.prob, under, up_to)
+                shares[:, at] = (under + up_to) / 2
         np.add.at(result, (slice(None), rows), signs * shares)
         result[:, rows] = (result[:, rows] - self._probs[rows]) * self._tail_weights[rows]
+
+    def shifted(self, errors: np.ndarray) -> "Misfit":
+        """As if each stated number but the limits had been off by one of these errors."""
+        other = copy.copy(self)
+        other._margins = self._margins.copy()
+        other._margins[: self.count] += errors * ~self._is_limit[: self.count]
+        return other
 
     def tighten(self, residuals: np.ndarray) -> bool:
         """Aim a little inside each limit that is still crossed; say whether there was one."""

@@ -1,6 +1,7 @@
 """Starts for the search: the likeliest first, then jumps away from the best fit so far."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
@@ -14,7 +15,19 @@ SEARCH_DRAWS = 1024
 # Narrow priors make a model nearly linear, so it can be widened from there whatever its units.
 # Wide ones overflow, saturate, or send a solver where it never finishes.
 _NARROWINGS = (2, 0, 7, 13)
-_MOST_WIDENING = 0.7
+_MOST_REVIVAL, _FELT = 18, 0.02  # e-folds, and a share of the draws
+_MOST_WIDENING, _MOST_POLISHED = 0.7, 20
+
+
+class Proposal(NamedTuple):
+    """A start. A rough descent comes first if `is_rough`, and leaves the `held` coordinates be.
+
+    Where answers conflict, the rough measure favours other optima than the fine one does.
+    """
+
+    start: np.ndarray
+    held: np.ndarray
+    is_rough: bool = True
 
 
 class Proposals:
@@ -23,9 +36,10 @@ class Proposals:
     ) -> None:
         self._landscape, self._random, self._count = landscape, random, 0
         self._default, has_init = coordinates.start, ~np.isnan(coordinates.init)
-        self._widening = self._find_widening()
+        self._widening, self._has_init, self._near = self._find_widening(), has_init, 0
         ladder = [self._default - folds * self._widening * ~has_init for folds in _NARROWINGS]
-        ladder.append(np.where(has_init | coordinates.is_bounded, ladder[0], 1.0))
+        is_set = has_init | coordinates.is_bounded | coordinates.is_weight
+        ladder.append(np.where(is_set, ladder[0], 1.0))
         ranked = sorted(np.unique(ladder, axis=0), key=self._screen)
         without_init = [-2 * self._widening] if has_init.any() else []
         self._first = self._polish(ranked[0], ~has_init)
@@ -45,13 +59,27 @@ class Proposals:
         """The bounded coordinates that are not pure scales."""
         return (self._landscape.outward != 0) & (self._widening == 0)
 
-    def next(self, best: Descent | None) -> np.ndarray:
+    def strayed(self, free: np.ndarray) -> float:
+        """How far a point is from the `init`, as a whole number that rises with the logarithm."""
+        gaps = abs(free - self._default) / np.maximum(abs(self._default), 1)
+        return np.floor(np.log2(1 + gaps[self._has_init].sum()))
+
+    def next(self, best: Descent | None) -> Proposal:
+        """With some `init`, every third start holds those, while the rest are found."""
+        if best and 0 < self._has_init.sum() < len(self._default) and self._count > 2 * self._near:
+            self._near += 1
+            reach = ~self._has_init * best.slopes.units * (self._near > 1)
+            return Proposal(self._jump(self._first, reach, 4), self._has_init)
+        start = self._start(best)
+        return Proposal(start, np.zeros(len(start), bool), not best or self._count % 4 > 0)
+
+    def _start(self, best: Descent | None) -> np.ndarray:
         self._count += 1
         if self._planned and (self._count % 2 or best is None):
             return self._planned.pop(0)
         if best is None:
             return self._jump(self._default, np.full(len(self._default), 2.0), 32)
-        if self._count == 4:  # the search tries every fourth start without the rough stage
+        if self._count == 4:
             return self._first
         centre = best.point.free if self._count % 3 == 0 else self._first
         reach, is_live = 2 * best.slopes.units, best.slopes.moves.max(0) > 0
@@ -63,10 +91,34 @@ class Proposals:
         size = np.maximum(np.abs(centre), np.abs(best.point.free))
         return self._jump(centre, np.maximum(reach, 4 * size * is_location) * is_live, 1)
 
+    def revived(self, free: np.ndarray) -> np.ndarray:
+        """Widen any prior too narrow to change a count, since no slope would lead away from it."""
+        simulate = self._landscape.simulate
+        draws = simulate(free, SEARCH_DRAWS)[0]
+        if not (np.diff(np.sort(draws)) == 0).any():
+            return free
+        revived = free.copy()
+        for group in self._landscape.groups(free, "start"):
+            dead = {
+                member.coordinate: member.columns
+                for member in group
+                if self._widening[member.coordinate]
+            }
+            for folds in range(1, _MOST_REVIVAL):
+                if not dead:
+                    break
+                moved = free + folds * self._widening * np.isin(np.arange(len(free)), list(dead))
+                shares = (simulate(moved, SEARCH_DRAWS)[0] != draws).mean(-1)
+                for index in [at for at, own in dead.items() if shares[own].max(initial=0) > _FELT]:
+                    revived[index] = moved[index] if folds > 1 else free[index]
+                    del dead[index]
+        return revived
+
     def _polish(self, free: np.ndarray, is_open: np.ndarray) -> np.ndarray:
         """Move scales and rates one at a time while that clearly helps, but raise no scale."""
         least = self._screen(free)
-        for index in np.flatnonzero(is_open * self._widening):
+        scales = np.flatnonzero(is_open * self._widening)
+        for index in scales if len(scales) <= _MOST_POLISHED else ():
             for step in (-1.5, 1.5) if self._widening[index] < 0 else (-1.5,):
                 for _ in range(4):
                     moved = free + step * (np.arange(len(free)) == index)
@@ -79,7 +131,7 @@ class Proposals:
         spread_out = (
             self._far_jumps.random(1) if tries == 1 else self._random.random((tries, len(centre)))
         )
-        jumps = reach * (2 * spread_out - 1)
+        jumps = reach * ~self._landscape.is_weight * (2 * spread_out - 1)
         jumps -= self._widening * np.maximum(self._widening * jumps - _MOST_WIDENING, 0)
         return min(centre + jumps, key=self._screen)
 
@@ -87,15 +139,20 @@ class Proposals:
         """The way that widens each pure scale, known by its linear entropy; zero for the rest."""
         free, widening = self._default, np.zeros(len(self._default))
 
-        def entropy(step: np.ndarray | float) -> float:
-            return -self._landscape.simulate(free + step, SEARCH_DRAWS)[1].mean(-1).sum()
+        def entropies(step: np.ndarray | float) -> np.ndarray:
+            return -self._landscape.simulate(free + step, SEARCH_DRAWS)[1].mean(-1)
 
-        middle = entropy(0)
-        for index in np.flatnonzero(self._landscape.outward):
-            step = 0.2 * (np.arange(len(free)) == index)
-            up, down = entropy(step), entropy(-step)
-            if abs(up + down - 2 * middle) < 5e-4 and abs(up - down) > 0.01:
-                widening[index] = np.sign(up - down)
+        middle, outward = entropies(0), self._landscape.outward
+        for group in self._landscape.groups(free, "start"):
+            if members := [member for member in group if outward[member.coordinate]]:
+                step = 0.2 * np.isin(
+                    np.arange(len(free)), [member.coordinate for member in members]
+                )
+                ups, downs = entropies(step) - middle, entropies(-step) - middle
+            for index, _, own, _ in members:
+                up, down = ups[own].sum(), downs[own].sum()
+                if abs(up + down) < 5e-4 and abs(up - down) > 0.01:
+                    widening[index] = np.sign(up - down)
         return widening
 
     def _screen(self, free: np.ndarray) -> float:

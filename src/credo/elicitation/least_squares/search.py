@@ -16,8 +16,10 @@ from credo.elicitation.least_squares.tie_break import TieBreak
 _ROUGH = Stage(SEARCH_DRAWS, 0.025, tolerance=0.3, most_steps=60, is_rough=True)
 _FINE = Stage(SEARCH_DRAWS, 0.01, tolerance=0.1, most_steps=25)
 _REFINE = Stage(2**13, 0.003, tolerance=0.02, most_steps=100, with_noise=True)
+_FLOW = Stage(2**16, 0.003, tolerance=0.06, most_steps=50, with_noise=True, most_for_slopes=2**12)
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
-_EXACT_FIT, _CLOSE_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.05, 0.25
+_EXACT_FIT, _CLOSE_FIT, _FAIR_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.025, 0.05, 0.25
+_FLOW_STARTS = 3
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
 
 
@@ -47,7 +49,7 @@ class Search:
 
     def locate(self) -> Descent | None:
         """Find only the neighbourhood of the answers, and the scale of each hyperparameter."""
-        starts = (self._proposals.next(None) for _ in range(8))
+        starts = (self._proposals.next(None).start for _ in range(8))
         ends = (self._approach(Attempt(start), "finding the scale", True) for start in starts)
         return next(filter(None, ends), None)
 
@@ -56,27 +58,34 @@ class Search:
         attempts: list[Attempt] = []
         while len(attempts) < (starts or _MOST_STARTS):
             best = self.best(attempts).end if attempts else None
-            attempts.append(attempt := Attempt(self._proposals.next(best)))
-            count, activity = len(attempts), f"start {len(attempts)}"
-            # Where answers conflict, the rough measure favours other optima than the fine one.
-            if best and count % 4 == 0:
-                self._descend(attempt, attempt.start, _FINE, activity)
+            start, held, is_rough = self._proposals.next(best)
+            attempts.append(attempt := Attempt(start))
+            activity = f"start {len(attempts)}"
+            if not is_rough:
+                self._descend(attempt, start, _FINE, activity)
+            elif held.any() and (
+                near := self._descend(attempt, start, replace(_ROUGH, held=held), activity)
+            ):
+                self._descend(attempt, near.point.free, _FINE, activity)
             if self._error(attempt.loss) > _NO_FIT:
                 attempt.path.clear()
-                if rough := self._approach(attempt, activity, count % 2 == 1):
+                if rough := self._approach(attempt, activity, len(attempts) % 2 == 1):
                     self._descend(attempt, rough.point.free, _FINE, activity)
             if starts is None and self._is_settled(attempts):
                 break
         return attempts
 
     def best(self, attempts: list[Attempt]) -> Attempt:
-        """The first of those that fit best, as far as a few draws can tell."""
+        """Of those that fit best, as far as a few draws tell, the first that is near `init`."""
         least = min(self._error(attempt.loss) for attempt in attempts)
-        return next(a for a in attempts if _are_alike(self._error(a.loss), least))
+        alike = [a for a in attempts if _are_alike(self._error(a.loss), least)]
+        return min(alike, key=lambda a: self._proposals.strayed(a.end.point.free) if a.end else 0)
 
     def refine(self, attempt: Attempt, draws: int | None) -> Descent | None:
         """Add draws until their error is small beside the expert's, or no longer matters."""
         most = draws or min(self._landscape.simulate.most_draws, _MOST_DRAWS)
+        if self._landscape.is_weight.any():
+            return self._refine_flow(attempt, draws or min(_FLOW.size, most))
         stage, slopes, tightenings = replace(_REFINE, size=min(_REFINE.size, most)), None, 0
         while last := attempt.end:
             activity = f"refining on {stage.size:,} draws"
@@ -99,6 +108,16 @@ class Search:
                 stage = replace(stage, most_for_slopes=2**16, tolerance=0.002)
                 slopes = slopes if is_enough else None
         return None
+
+    def _refine_flow(self, attempt: Attempt, size: int) -> Descent | None:
+        """A flow can meet almost anything, so following answers more closely only adds wiggles."""
+        stage, activity = replace(_FLOW, size=size), f"refining on {size:,} draws"
+        for _ in range(_MOST_TIGHTENINGS + 1):
+            if last := attempt.end:
+                end = self._descend(attempt, last.point.free, stage, activity, last.tie_break)
+                if not (end and self._landscape.misfit.tighten(end.residuals)):
+                    break
+        return attempt.end
 
     def _approach(self, attempt: Attempt, activity: str, hold_shapes: bool) -> Descent | None:
         """Get near the answers. Shapes can wait, or a heavy tail may stand in for a wide scale."""
@@ -130,6 +149,7 @@ class Search:
             self._report(activity)
             attempt.path.append((free, residuals**2))
 
+        free = self._proposals.revived(free)
         attempt.end = descend(self._landscape, free, stage, on_step, first, slopes)
         return attempt.end
 
@@ -140,6 +160,8 @@ class Search:
         errors = sorted(self._error(attempt.loss) for attempt in attempts)
         if errors[0] < _EXACT_FIT:
             return True
+        if self._landscape.is_weight.any():  # its starts are dear, and mostly end alike
+            return errors[0] < _CLOSE_FIT or (len(errors) >= _FLOW_STARTS and errors[0] < np.inf)
         if len(errors) < 2 or errors[0] == np.inf:
             return False
         if errors[0] < _CLOSE_FIT:
@@ -147,8 +169,17 @@ class Search:
         # The share of optima seen only once estimates the chance that a start finds a new one.
         is_new = [True, *(not _are_alike(b, a) for a, b in itertools.pairwise(errors)), True]
         seen_once = sum(a and b for a, b in itertools.pairwise(is_new))
-        least = 8 if errors[0] < _POOR_FIT else _MOST_STARTS
+        is_usual = errors[0] < _POOR_FIT and _are_alike(errors[len(errors) // 3], errors[0])
+        least = 8 if is_usual or errors[0] < _FAIR_FIT else _MOST_STARTS
         return len(errors) >= least and not is_new[1] and seen_once <= len(errors) / 8
+
+
+def refit(landscape: Landscape, free: np.ndarray, is_far: bool) -> np.ndarray:
+    """A quick fit from a given point, which stays there if nothing can be computed."""
+    for stage in (_ROUGH, _FINE)[not is_far :]:
+        end = descend(landscape, free, stage, lambda *_: None)
+        free = end.point.free if end else free
+    return free
 
 
 def _are_alike(error: float, least: float) -> bool:

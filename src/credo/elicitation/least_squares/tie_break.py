@@ -2,7 +2,8 @@
 
 Wider priors are rewarded by their entropy. The reward fades, and then pulls back, once a prior is
 wider than the answers could allow, or so wide that it has stopped mattering to them. So a
-direction that nothing resists comes to rest. Free locations are drawn, very weakly, to zero.
+direction that nothing resists comes to rest. Free locations are drawn, very weakly, to zero. The
+weights of a flow are drawn there by their standard normal prior.
 """
 
 from dataclasses import dataclass
@@ -37,11 +38,12 @@ class TieBreak:
     leeway: np.ndarray
     lacks_entropy: np.ndarray
     pull_to_zero: np.ndarray
+    is_weight: np.ndarray
 
     @classmethod
     def at(cls, landscape: Landscape, free: np.ndarray, slopes: Slopes, frame: Frame) -> "TieBreak":
         misfit, outward = landscape.misfit, landscape.outward
-        is_live = slopes.moves.max(0) > 0
+        is_live = (slopes.moves.max(0) > 0) & ~landscape.is_weight
         gain = np.abs(slopes.entropy) * slopes.units
         # A scale used in arithmetic, as in mu + sigma * z, shapes no density but scatters draws.
         is_scattering = slopes.scatters.sum(0) > 0.75 * slopes.moves.sum(0)
@@ -61,16 +63,17 @@ class TieBreak:
         room = -np.log(np.where(share > 1e-14, share, 1)) - _ROUGH_CAUTION * frame.is_rough
         saturation = -2 * direction * fold * slopes.growth
         room = np.where(saturation > 0.2, np.minimum(room, 0.2 - saturation), room)
-        if (
-            frame.is_rough
-        ):  # the answers themselves narrow what is too wide, where they state a spread
+        if frame.is_rough:  # the answers narrow what is too wide, where they state a spread
             room = np.where(stated > 1e-9, np.maximum(room, -1), room)
 
         is_location = is_live & (direction == 0) & (outward == 0)
         magnitude = np.max(1 + np.abs(frame.centre) / frame.spread)
         reach = 5 * np.maximum(np.abs(free), slopes.units * magnitude)
         leeway = _LEEWAY * (stated > 1e-9)
-        return cls(free, direction, fold, room, leeway, lacks_entropy, is_location / reach**2)
+        pull_to_zero = np.where(landscape.is_weight, 1.0, is_location / reach**2)
+        return cls(
+            free, direction, fold, room, leeway, lacks_entropy, pull_to_zero, landscape.is_weight
+        )
 
     def fade(self, free: Any, leeway: Any = 0) -> Any:
         """One while there is room, zero a fold later, and then a gentle pull back."""
@@ -94,5 +97,8 @@ class TieBreak:
             first.direction == self.direction, first.fade(self.origin, first.leeway), 1
         )
         fade = np.minimum(self.fade(self.origin), np.maximum(spent, 0))
-        force = self.reward(slopes.entropy, fade) - is_close * self.pull_to_zero * self.origin
+        force = (
+            self.reward(slopes.entropy, fade)
+            - (is_close | self.is_weight) * self.pull_to_zero * self.origin
+        )
         return force, np.abs(self.direction) / self.fold**2 + self.pull_to_zero

@@ -1,0 +1,1 @@
+"""After the data: hold priors against them."""

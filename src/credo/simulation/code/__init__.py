@@ -1,0 +1,1 @@
+"""Learned priors as source code."""
