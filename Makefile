@@ -20,6 +20,9 @@ benchmark: benchmark-elicit benchmark-optimize benchmark-sample
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
 	$(BIN)/python benchmarks/recovery.py
+	$(BIN)/python benchmarks/published.py .peers/elicito/bin/python
+	$(BIN)/python benchmarks/questioning.py
+	$(BIN)/python benchmarks/elicitation_growth.py
 
 benchmark-optimize: .venv/ready .peers/pypesto/ready
 	$(BIN)/python benchmarks/optimization.py .peers/pypesto/bin/python

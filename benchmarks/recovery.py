@@ -1,21 +1,15 @@
-"""Accuracy over seeds on the toy regression, and time as models and data grow.
+"""Accuracy over seeds on the toy regression.
 
 Exits with 1 if a target is missed.
 """
 
 import sys
-import time
 
-import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import toy
-from scipy import stats
 
 import credo
 
 SEEDS = range(10)
-PROBS = [0.25, 0.5, 0.75]
 
 
 def accuracy():
@@ -32,46 +26,5 @@ def accuracy():
     return missed or error > 0.013 or least < 0.25
 
 
-def regression(x, y=None):
-    means, scales = (credo.hyper(n, shape=x.shape[1], lower=b) for n, b in (("m", None), ("s", 0)))
-    numpyro.sample("y", dist.Normal(x @ numpyro.sample("b", dist.Normal(means, scales))), obs=y)
-
-
-def growth(coefficients, rows, asked_at):
-    """Quartiles of twice as many outcomes as there are coefficients, in closed form."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(rows, coefficients))
-    means, scales = 10 * random.normal(size=coefficients), random.uniform(1, 2, coefficients)
-    judgements = [
-        credo.Quantiles(
-            "y" if asked_at else f"y[{index}]",
-            PROBS,
-            stats.norm(row @ means, np.sqrt(1 + row**2 @ scales**2)).ppf(PROBS),
-            at={"x": row} if asked_at else None,
-        )
-        for index, row in enumerate(x[: 2 * coefficients])
-    ]
-    model = credo.Model.from_function(regression, x, random.normal(size=rows))
-    seconds = []
-    for seed in range(2):
-        began = time.perf_counter()
-        learned = credo.elicit(model, judgements, seed=seed)
-        seconds.append(time.perf_counter() - began)
-    error = np.abs(learned.hyperparameters["s"] / scales - 1).max()
-    print(
-        f"{2 * coefficients} hyperparameters, {rows:,} rows, {'at' if asked_at else 'by index'}: "
-        f"first {seconds[0]:.2f} s, repeat {seconds[1]:.2f} s, worst scale error {error:.1%}"
-    )
-
-
 if __name__ == "__main__":
-    missed = accuracy()
-    for size in [
-        (3, 100, False),
-        (3, 100_000, False),
-        (3, 100_000, True),
-        (30, 100, False),
-        (30, 100, True),
-    ]:
-        growth(*size)
-    sys.exit(missed)
+    sys.exit(accuracy())

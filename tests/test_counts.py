@@ -172,7 +172,9 @@ def test_a_covariance_is_learned_from_outcomes_alone():
     learned = credo.elicit(wrap(model), said, seed=0)
     assert learned.hyperparameters["V"] == pytest.approx(covariance, abs=0.05)
     assert learned.identifiability.table.value["V[2, 0]"] == learned.hyperparameters["V"][2, 0]
-    with pytest.raises(InputError, match="outside the support of V .3 x 3. in positive_definite"):
+    with pytest.raises(
+        InputError, match=r"outside the support of V \(3 x 3\) in positive_definite"
+    ):
         wrap(model).with_priors({"V": covariance - 2 * np.eye(3)})
 
 
