@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-sample
+.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample
 
-demo: .venv/ready
+demo: .venv/core
 	$(BIN)/python examples/demo.py figures
 
 test: .venv/ready
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 check: .venv/ready
 	$(BIN)/ruff check .
@@ -15,7 +15,7 @@ check: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: benchmark-elicit benchmark-optimize benchmark-sample
+benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample
 
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
@@ -27,19 +27,27 @@ benchmark-elicit: .venv/ready .peers/elicito/ready
 benchmark-optimize: .venv/ready .peers/pypesto/ready
 	$(BIN)/python benchmarks/optimization.py .peers/pypesto/bin/python
 
+benchmark-petab: .venv/ready .peers/pypesto/ready
+	$(BIN)/python benchmarks/petab_suite.py
+	$(BIN)/python benchmarks/petab_problems.py .peers/pypesto/bin/python
+
 benchmark-sample: .venv/ready .peers/nutpie/ready
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling.py .peers/nutpie/bin/python
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_accuracy.py
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_growth.py
 
-.venv/ready: pyproject.toml constraints.txt
+.venv/ready: .venv/core
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,petab]"
+	@touch $@
+
+.venv/core: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null || { \
 	  echo "Credo needs Python 3.12 or later, and '$(PYTHON)' is older or missing."; \
 	  echo "With pyenv, run: pyenv install 3.12"; \
 	  echo "Otherwise install Python 3.12 and name it: make $(MAKECMDGOALS) PYTHON=python3.12"; \
 	  exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
 .peers/%/ready: benchmarks/%-requirements.txt | .venv/ready

@@ -1,7 +1,11 @@
+import os
+from pathlib import Path
+
 import jax
 import pytest
 from hypothesis import settings
 
+os.environ.setdefault("CREDO_CACHE", str(Path(__file__).parents[1] / ".pytest_cache/credo"))
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

@@ -28,6 +28,7 @@ from credo.models.hypers import hyper
 from credo.models.model import Model
 from credo.optimization.optimize import optimize
 from credo.optimization.profile import profile
+from credo.petab.entry import from_petab, to_petab
 from credo.problems.objective import LogDensity, Objective
 from credo.problems.parameter import Parameter
 from credo.problems.problem import Problem
@@ -78,6 +79,7 @@ __all__ = [
     "elicit",
     "elicit_panel",
     "elicit_quantity",
+    "from_petab",
     "hyper",
     "log_r2",
     "optimize",
@@ -87,4 +89,5 @@ __all__ = [
     "r2",
     "sample",
     "suggest",
+    "to_petab",
 ]

@@ -43,7 +43,7 @@ class ProblemDensity(Density):
     @classmethod
     def of(cls, problem: Problem, is_checked: bool = False) -> Self:
         ready, layout, callbacks = Ready.of(problem), problem.layout, []
-        ready.try_out(is_checked)
+        ready.try_out(is_checked and not problem.draft)
 
         def traceable(term: Any) -> Any:
             if isinstance(term, Placed):

@@ -3,7 +3,7 @@
 import abc
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,25 @@ from credo.runtime.slopes import Sloped
 _FEW, _BRIEF = 24, 2e-4  # coordinates; seconds
 
 
+class Sketch(NamedTuple):
+    """A rough surface, which sets the `pinned` coordinates itself.
+
+    `finish` maps a point on it to the whole point and its exact value, or else to NaN.
+    """
+
+    function: Sloped
+    hessians: Callable[[np.ndarray], np.ndarray] | None
+    pinned: np.ndarray
+    finish: Callable[[np.ndarray], tuple[np.ndarray, float]]
+
+
 class Surface(abc.ABC):
     """The density as declared, negated, over `points` in working coordinates.
 
     Attributes:
         function: Less the log-likelihood, and unless `is_likelihood`, less the log prior.
-        hessians: Given points and their gradients, the function's Hessians, if the user has them.
+        hessians: The function's, at given points, if the user has them.
+        sketch: A quicker stand-in for both, if there is one.
         lower, upper: The points' bounds. Where one is infinite, the natural value may still have a
             bound, which it reaches at `placing.EDGE`.
         centre, widths: The middle and the rough size of the region that starts come from.
@@ -33,7 +46,8 @@ class Surface(abc.ABC):
     observed: str
     is_likelihood: bool
     function: Sloped
-    hessians: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    hessians: Callable[[np.ndarray], np.ndarray] | None = None
+    sketch: Sketch | None = None
     lower: np.ndarray
     upper: np.ndarray
     centre: np.ndarray

@@ -12,6 +12,7 @@ _PAIRS = 12
 _NUMBERS_IN_CACHE = 2**15
 _MOST_GROWTH = 10.0
 _NEW_BOUNDS_A_STEP = 4
+_DAMPINGS = np.append(np.logspace(-18, -5, 14), np.logspace(-4.9, 0, 50))
 _FLATTEST = 0.2  # of the curvature that was expected along a step
 
 
@@ -170,6 +171,32 @@ def curvature_for(size: int) -> type[Dense] | type[Limited]:
 
 def curvature_of(memory: np.ndarray) -> type[Dense] | type[Limited]:
     return Dense if memory.shape[-1] == memory.shape[-2] else Limited
+
+
+def damped(
+    hessians: np.ndarray,
+    gradients: np.ndarray,
+    held: np.ndarray,
+    widths: np.ndarray,
+    radii: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Dense` memories whose steps keep within the radii, as Levenberg and Marquardt's do.
+
+    Also returns the falls that steps of up to a width would promise.
+    """
+    outer = widths[:, None] * widths * len(widths)
+    is_apart = held[:, :, None] | held[:, None, :]
+    values, vectors = np.linalg.eigh(np.where(is_apart, np.eye(len(widths)), hessians * outer))
+    slopes = np.vecmat(gradients * np.sqrt(outer.diagonal()), vectors)
+    most = np.linalg.norm(slopes, axis=1) / radii + 1e-300
+    curvatures = abs(values)[:, None] + (most[:, None] * _DAMPINGS)[..., None]
+    steps = slopes[:, None] / curvatures
+    lengths, every = np.sqrt(np.vecdot(steps, steps)), np.arange(len(radii))
+    chosen, whole = (
+        (lengths <= 1.001 * r).argmax(1) for r in (radii[:, None], np.fmax(radii, 1)[:, None])
+    )
+    memories = (vectors / curvatures[every, chosen][:, None]) @ vectors.mT * outer
+    return memories, np.vecdot(steps[every, whole], slopes) / 2
 
 
 def inverted(

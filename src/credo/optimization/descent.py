@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from credo.optimization.curvature import Dense, Secant, curvature_for, curvature_of, inverted
+from credo.optimization.curvature import Dense, Secant, curvature_for, curvature_of, damped
 from credo.runtime.slopes import Sloped, Slopes
 
 RUNNING, CONVERGED, STALLED, EXHAUSTED, UNBOUNDED, FAILED = range(6)
@@ -37,6 +37,7 @@ class Descents:
         restarted_at: The value at that time.
         pinned: The coordinates that may not move.
         reason: The last error that the function raised.
+        memory: See `curvature`; or the Hessian itself, where that is supplied.
     """
 
     index: np.ndarray
@@ -78,18 +79,20 @@ class Descender:
 
     Attributes:
         widths: For each coordinate, the rough size of the region that matters.
-        hessians: The function's, given points and their gradients. If None they are learned.
+        hessians: The function's, at given points. If None they are learned.
         tolerance: A descent ends when it has no more than this many units to gain.
         unit: 1 for a log density. By default, each descent's fall so far, if that is less.
+        noise: In the function's values. A descent ends once its steps are lost in it.
     """
 
     function: Sloped
     lower: np.ndarray
     upper: np.ndarray
     widths: np.ndarray
-    hessians: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    hessians: Callable[[np.ndarray], np.ndarray] | None = None
     tolerance: float = 1e-8
     unit: float | None = None
+    noise: float = 0.0
 
     def begin(
         self,
@@ -100,7 +103,9 @@ class Descender:
     ) -> Descents:
         """`memory` is an inverse Hessian to begin with."""
         count, is_known = len(points), memory is not None
-        if memory is None:
+        if self._is_newton:
+            memory = np.diag(self.widths**-2.0)
+        elif memory is None:
             memory = curvature_for(len(self.widths)).fresh(self.widths[None] ** 2)
         return Descents(
             index=index,
@@ -156,7 +161,14 @@ class Descender:
         is_taken = is_finite & ((fall > 1e-4 * abs(slope)) | has_levelled)
         change, expected = gradients - each.gradient, -each.share * slope
         secant = Secant(step, change, expected, is_taken & ~is_new, each.age == 0)
-        curvature_of(each.memory).learn(each.memory, secant)
+        if self._is_newton:
+            foreseen = -slope - abs(np.vecdot(step, np.matvec(each.memory, step))) / 2
+            radius = _trusted(
+                each.radius, self._length(step), np.where(is_taken, fall / foreseen, -1)
+            )
+        else:
+            curvature_of(each.memory).learn(each.memory, secant)
+            radius = np.where(is_taken, np.fmax(each.radius, 2 * self._length(step)), each.radius)
 
         is_taken |= values < _BOTTOMLESS
         refused = np.flatnonzero(~is_taken)
@@ -164,21 +176,23 @@ class Descender:
         each.point, each.gradient = each.trial, gradients
         each.value = np.where(is_taken, values, each.value)
         each.refusals = np.where(is_taken, 0, each.refusals + 1)
-        each.radius = np.where(is_taken, np.fmax(each.radius, 2 * self._length(step)), each.radius)
+        each.radius = np.where(is_new, each.radius, radius)
         each.age += is_taken
         each.evaluations += 1
         each.history[np.arange(len(each)), MARKS.searchsorted(each.evaluations)] = each.value
 
         share = each.share[refused]
         self._aim(each, is_taken)
-        if refused.size:
+        if refused.size and not self._is_newton:
             cut = _shortening(slope[refused], end_slope[refused], -fall[refused])
             each.trial[refused] = each.point[refused] + cut[:, None] * step[refused]
             each.share[refused] = cut * share
 
         enough = self.tolerance * self._unit(each) + noise
         is_spent = (each.promise <= enough) & is_taken
-        is_stuck = ~is_taken & ((abs(slope) <= noise) | (each.refusals >= _MOST_REFUSALS))
+        is_stuck = ~is_taken & (
+            (abs(slope) <= noise + self.noise) | (each.refusals >= _MOST_REFUSALS)
+        )
         if (is_spent | is_stuck).any():
             # After a restart, the first few steps show little of what there is to gain.
             is_tried = (each.restarted_at == np.inf) | (each.age > min(2 * len(self.widths), 10))
@@ -195,6 +209,10 @@ class Descender:
     @functools.cached_property
     def _weights(self) -> np.ndarray:
         return self.widths**-2.0 / len(self.widths)
+
+    @property
+    def _is_newton(self) -> bool:
+        return self.hessians is not None and curvature_for(len(self.widths)) is Dense
 
     @property
     def most_evaluations(self) -> int:
@@ -214,14 +232,16 @@ class Descender:
     def _aim(self, each: Descents, has_moved: np.ndarray) -> None:
         """Set the trial to the quadratic model's minimum within the radius and the bounds."""
         kind, held = curvature_of(each.memory), self._held(each.point, each.gradient) | each.pinned
-        if self.hessians and kind is Dense and (rows := np.flatnonzero(has_moved)).size:
-            hessians = self.hessians(each.point[rows], each.gradient[rows])
-            is_finite = np.isfinite(hessians.sum((1, 2)))
-            rows, hessians = rows[is_finite], hessians[is_finite]
-            each.memory[rows] = inverted(hessians, held[rows], self.widths**2)
         gradient = np.where(held, 0, each.gradient) if held.any() else each.gradient
-        way = kind.direction(each.memory, gradient, held)
-        each.promise = abs(np.vecdot(gradient, way)) / 2
+        memory, promise = each.memory, None
+        if self.hessians and self._is_newton:
+            if (rows := np.flatnonzero(has_moved)).size:
+                hessians = self.hessians(each.point[rows])
+                is_finite = (abs(hessians) < 1e200).all((1, 2))
+                each.memory[rows[is_finite]] = hessians[is_finite]
+            memory, promise = damped(each.memory, gradient, held, self.widths, each.radius)
+        way = kind.direction(memory, gradient, held)
+        each.promise = abs(np.vecdot(gradient, way)) / 2 if promise is None else promise
         each.share = np.fmin(each.radius / self._length(way), 1)
         way *= each.share[:, None]
         way[~np.isfinite(each.promise)] = 0
@@ -229,7 +249,7 @@ class Descender:
         if (is_outside := (each.trial < self.lower) | (each.trial > self.upper)).any():
             point = each.point[rows := np.flatnonzero(is_outside.any(1))]
             down, up = self.lower - point, self.upper - point
-            step = np.nan_to_num(kind.within(each.memory[rows], way[rows], held[rows], down, up))
+            step = np.nan_to_num(kind.within(memory[rows], way[rows], held[rows], down, up))
             inside = np.where(step >= up, self.upper, point + step)
             each.trial[rows] = np.where(step <= down, self.lower, inside)
 
@@ -240,7 +260,8 @@ class Descender:
         enough = self.tolerance * unit + _ROUNDING * abs(value)
         steepest = (~self._held(point, gradient) * abs(gradient) * sizes).max(1)
         is_flat = steepest <= 1e6 * enough
-        is_over = is_flat | (each.restarted_at[rows] - value <= 100 * enough)
+        is_flat |= self._is_newton & (each.promise[rows] <= 100 * enough + 10 * self.noise)
+        is_over = is_flat | self._is_newton | (each.restarted_at[rows] - value <= 100 * enough)
         is_level = is_flat | (steepest <= 1e3 * np.sqrt(enough * unit))
         each.status[rows] = np.where(is_over, np.where(is_level, CONVERGED, STALLED), RUNNING)
         if not is_over.all():
@@ -272,6 +293,12 @@ def _without_ended(each: Descents) -> Descents:
     for column in vars(each).values():
         column[gaps] = column[fillers]
     return each[:count]
+
+
+def _trusted(radii: np.ndarray, lengths: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """The next radii, by the share of its foreseen fall that each step gained."""
+    shrunk = np.fmin(lengths, radii) / np.where(ratios < 0, 4, 2)
+    return np.select([ratios > 0.75, ratios > 0.25], [np.fmax(radii, 2 * lengths), radii], shrunk)
 
 
 def _shortening(slope: np.ndarray, end_slope: np.ndarray, rise: np.ndarray) -> np.ndarray:

@@ -123,8 +123,8 @@ class Dispatcher:
     def alone(
         self, point: np.ndarray, pinned: np.ndarray, memory: Any, **settings: Any
     ) -> Descents:
-        """One descent, here, with other settings."""
-        descender = replace(self.descender, **settings)
+        """One descent, here, from a given curvature and with other settings."""
+        descender = replace(self.descender, hessians=None, **settings)
         going = descender.begin(np.zeros(1, int), point[None], pinned, memory)
         advanced = descender.advance(going, self.deadline - time.monotonic())
         if advanced.is_interrupted:

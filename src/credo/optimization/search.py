@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from credo.density.placing import EDGE
-from credo.density.surface import Surface
+from credo.density.surface import Sketch, Surface
 from credo.optimization import descent
 from credo.optimization.descent import Descender, Descents
 from credo.optimization.dispatch import Dispatcher
@@ -15,7 +17,9 @@ from credo.optimization.laplace import Laplace
 from credo.optimization.polish import NOISE_ALLOWED, Mode, polish
 
 AGREEMENT = 1e-3  # in units
-_RUNNERS_UP = 3
+_RUNNERS_UP, _KEPT = 3, 20
+_ROUGH: dict[str, Any] = {"tolerance": 1e-5, "unit": 1.0, "noise": 1e-4}
+_WITHIN_REACH = 0.1  # of the best value, which a rough descent then counts as reaching
 _COLLAPSE, _ESCAPE = 1e-5, 1e10  # of a width
 _POLE = 1e290  # the slope of a logarithm at the least step from zero
 
@@ -43,6 +47,11 @@ class Search:
     ) -> None:
         self.surface, self._report = surface, report
         self.dispatcher = dispatcher_for(surface, executor, began + time_limit)
+        self._first = self.dispatcher
+        if sketch := surface.sketch:
+            settings = {"function": sketch.function, "hessians": sketch.hessians, **_ROUGH}
+            rough = replace(self.dispatcher.descender, **settings)
+            self._first = Dispatcher(rough, surface.is_compiled, executor, began + time_limit)
         self._grace = max(0.1 * time_limit, 0.5)
         self.origins = np.empty((0, len(surface.widths)))
         self.ends = self.dispatcher.descender.begin(np.arange(0), self.origins).ended()
@@ -54,12 +63,18 @@ class Search:
         before = len(self.ends)
         self.planned += len(points)
 
-        def begin(index: np.ndarray) -> Descents:
-            return self.dispatcher.descender.begin(index, points[index], self._pinned)
+        sketch, dispatcher = self.surface.sketch, self._first
+        pinned = self._pinned | (sketch.pinned if sketch else False)
 
-        new = self.dispatcher.run(
+        def begin(index: np.ndarray) -> Descents:
+            return dispatcher.descender.begin(index, points[index], pinned)
+
+        new = dispatcher.run(
             len(points), begin, lambda done: self._report("starts", before + done, self.planned)
         )
+        if sketch:
+            self.dispatcher.stop = dispatcher.stop
+            self._finish(sketch, new)
         self.origins = np.vstack([self.origins, points[new.index]])
         new.index = before + np.arange(len(new))
         self.ends = Descents.joined([self.ends, new])
@@ -68,6 +83,23 @@ class Search:
             self._polish_leaders()
         except KeyboardInterrupt:
             self.dispatcher.stop = "interrupted"
+
+    def _finish(self, sketch: Sketch, new: Descents) -> None:
+        """Give rough descents their exact values. Once interrupted, only the best few are kept."""
+        rows = np.flatnonzero(new.status < descent.UNBOUNDED)
+        for rank, row in enumerate(rows[np.argsort(new.value[rows])]):
+            point, value, reason = new.point[row], np.nan, "the search was interrupted."
+            try:
+                if self.dispatcher.stop != "interrupted" or rank < _KEPT:
+                    (point, value), reason = (
+                        sketch.finish(point),
+                        "its end cannot be computed exactly.",
+                    )
+            except KeyboardInterrupt:
+                self.dispatcher.stop = "interrupted"
+            new.point[row], new.value[row] = point, value
+            if not np.isfinite(value):
+                new.value[row], new.status[row], new.reason[row] = np.inf, descent.FAILED, reason
 
     @property
     def ranking(self) -> np.ndarray:
@@ -93,8 +125,9 @@ class Search:
     @property
     def has_reached(self) -> np.ndarray:
         ends, best = self.ends, self.ends.value[self.best]
+        agreement = _WITHIN_REACH if self.surface.sketch else AGREEMENT * self.unit
         rounding = 1e-10 * abs(best) + NOISE_ALLOWED * self.noise
-        is_near = abs(ends.value - best) <= AGREEMENT * self.unit + rounding
+        is_near = abs(ends.value - best) <= agreement + rounding
         return is_near & (ends.status < descent.UNBOUNDED)
 
     @property
@@ -128,7 +161,7 @@ class Search:
                 ends.gradient[at] = self.surface.function(mode.point[None]).gradients[0]
                 ends.status[at] = descent.CONVERGED if mode.is_level else descent.STALLED
             ends.point[at], ends.value[at] = mode.point, mode.value
-            if mode.laplace and len(self.modes) == 1:
+            if mode.laplace and len(self.modes) == 1 and not self.surface.sketch:
                 self._resume(mode.laplace, is_wanted_by_all=gain > AGREEMENT * self.unit)
             self._mark_unbounded()
 

@@ -1,5 +1,6 @@
 """Plots of results. Each returns a Matplotlib figure, to save or to show in a notebook."""
 
+from credo.plots.fits import measurements
 from credo.plots.fitting import loss, paths, starts
 from credo.plots.modes import histories, parallel, profiles, waterfall
 from credo.plots.panels import disagreement
@@ -15,6 +16,7 @@ __all__ = [
     "joint",
     "loss",
     "marginals",
+    "measurements",
     "parallel",
     "paths",
     "predictive",

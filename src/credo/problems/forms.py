@@ -39,6 +39,17 @@ def log_normal(xp: Any, z: Any, spread: Any) -> tuple[Any, Any]:
     return -logarithm * (1 + logarithm / (2 * spread**2)), -(1 + logarithm / spread**2) / z
 
 
+def log_laplace(xp: Any, z: Any, rate: Any) -> tuple[Any, Any]:
+    logarithm = xp.log(z)
+    power = 1 + rate * xp.sign(logarithm)
+    return -power * logarithm, -power / z
+
+
+def weibull(xp: Any, z: Any, shape: Any) -> tuple[Any, Any]:
+    value, slope = _power(xp, z, shape - 1)
+    return value - z**shape, slope - shape * z ** (shape - 1)
+
+
 def gamma(xp: Any, z: Any, shape: Any) -> tuple[Any, Any]:
     value, slope = _power(xp, z, shape - 1)
     return value - z, slope - 1

@@ -21,6 +21,17 @@ _BOXES = (
     constraints.less_than,
     constraints.interval,
 )
+
+
+class LogLaplace(dist.TransformedDistribution):
+    def __init__(self, loc: Any, scale: Any) -> None:
+        super().__init__(dist.Laplace(loc, scale), dist.transforms.ExpTransform())
+
+
+def _log_laplace(base: dist.Laplace) -> tuple[Any, ...]:
+    return forms.log_laplace, stats.loglaplace, 0, np.exp(_real(base.loc)), 1 / _real(base.scale)
+
+
 # Each gives the form, SciPy's name for it, the location, the scale and any shapes.
 _FAMILIES: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     dist.Normal: lambda d: (forms.normal, stats.norm, d.loc, d.scale),
@@ -35,6 +46,8 @@ _FAMILIES: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     dist.Exponential: lambda d: (forms.gamma, stats.gamma, 0, 1 / _real(d.rate), 1),
     dist.Gamma: lambda d: (forms.gamma, stats.gamma, 0, 1 / _real(d.rate), d.concentration),
     dist.Chi2: lambda d: (forms.gamma, stats.gamma, 0, 2, _real(d.df) / 2),
+    dist.Weibull: lambda d: (forms.weibull, stats.weibull_min, 0, d.scale, d.concentration),
+    LogLaplace: lambda d: _log_laplace(d.base_dist),
     dist.Beta: lambda d: (forms.beta, stats.beta, 0, 1, d.concentration1, d.concentration0),
 }
 
@@ -82,11 +95,13 @@ class Standard:
     def __getitem__(self, elements: np.ndarray) -> "Standard":
         return Standard(self.form, self.family, self.settings[:, elements])
 
-    def closed_form(self) -> forms.ClosedForm:
+    def closed_form(self, log_mass: float) -> forms.ClosedForm:
         location, scale, *shapes = self.settings
         z = np.sqrt(shapes[0] * shapes[1]) if self.family is stats.loguniform else 0.5 + 0 * scale
         constant = self.family.logpdf(z, *shapes) - np.log(scale) - self.form(np, z, *shapes)[0]
-        return forms.ClosedForm(self.form, location, scale, tuple(shapes), constant.sum())
+        return forms.ClosedForm(
+            self.form, location, scale, tuple(shapes), constant.sum() - log_mass
+        )
 
     def mass(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """NaN where the settings are invalid."""

@@ -63,6 +63,19 @@ class Objective(Function):
         return self if isinstance(other, int) and other == 0 else self + other  # as `sum` begins
 
 
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A quick, rough stand-in for an objective, which does the bulk of a search.
+
+    It may set some elements of the vector itself. They are `solved`, and `finish` returns the
+    vector with them filled in, and the exact objective's value there.
+    """
+
+    objective: Objective
+    solved: list[int]
+    finish: Callable[[Any], tuple[Any, float]]
+
+
 @dataclass(frozen=True)
 class _Terms:
     terms: tuple[Objective, ...]

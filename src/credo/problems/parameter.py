@@ -34,6 +34,8 @@ class Parameter:
         scale: The coordinate that solvers work in. It never changes a mode or a posterior.
         fixed: A value to hold it at. Its prior then adds no term.
         nominal: A typical value. Where nothing else says, starts are drawn around it.
+        renormalise: Rescale the prior to be a density within the bounds, which adds a constant.
+        starts: A distribution of the natural value to draw starts from, in place of the prior.
         shape: By default, that of the arrays given.
     """
 
@@ -46,6 +48,8 @@ class Parameter:
     scale: Scale = "lin"
     fixed: ArrayLike | None = None
     nominal: ArrayLike | None = None
+    renormalise: bool = False
+    starts: Distribution | None = None
     shape: int | tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
@@ -68,6 +72,11 @@ class Parameter:
                 array = real_array(value, what, finite=setting in ("fixed", "nominal"))
                 object.__setattr__(self, setting, array if array.ndim else array.item())
         self._check_mass(*self.bounds)
+        if (self.renormalise and not self.standard) or (self.starts and not self.standard_starts):
+            raise InputError(
+                f"For parameter {self.name!r}, renormalise and starts take only the usual NumPyro "
+                "families, such as Normal, LogNormal, Gamma and Uniform."
+            )
 
     @functools.cached_property
     def dimensions(self) -> tuple[int, ...]:
@@ -138,6 +147,18 @@ class Parameter:
     @functools.cached_property
     def standard(self) -> Standard | None:
         return Standard.of(self.prior, self.dimensions)
+
+    @functools.cached_property
+    def standard_starts(self) -> Standard | None:
+        return Standard.of(self.starts, self.dimensions)
+
+    @property
+    def log_mass(self) -> float:
+        """What renormalising takes from the log prior."""
+        if not (self.renormalise and self.standard):
+            return 0.0
+        mass = self.standard.mass(*map(self.prior_scales.scaled, self.bounds))
+        return float(np.log(mass[np.less(*self.bounds)]).sum())
 
     def _check_mass(self, lower: np.ndarray, upper: np.ndarray) -> None:
         if self.standard:

@@ -11,7 +11,7 @@ from numpyro.distributions import Distribution
 from credo.errors import InputError
 from credo.problems.gradient_check import compare
 from credo.problems.layout import Layout
-from credo.problems.objective import Objective
+from credo.problems.objective import Draft, Objective
 from credo.problems.parameter import Parameter, checked_prior
 from credo.problems.spread import Spread
 from credo.problems.sums import Sum, Working
@@ -35,6 +35,8 @@ class Problem:
             whole natural vector, which is added to the parameters' own.
         name: For printing; by default the function's.
     """
+
+    draft: Draft | None = None
 
     def __init__(
         self,

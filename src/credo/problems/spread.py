@@ -31,7 +31,11 @@ class Spread:
             # One share picks a whole row, which keeps the dependence between its elements.
             share = wide[:, np.intersect1d(at, box.free)[0]]
             drawn[:, at] = draws[(share * len(draws)).astype(int)]
-        drawn = box.points(layout.prior_scales.natural(drawn))
+        drawn = layout.prior_scales.natural(drawn)
+        for parameter in (each for each in layout.estimated if each.standard_starts):
+            at, starts = layout.naming.columns(parameter.name), parameter.standard_starts
+            drawn[:, at] = starts.quantiles(wide[:, at], box.lower[at], box.upper[at])  # type: ignore[union-attr]
+        drawn = box.points(drawn)
         lower, upper = box.inner.ends
         return np.where((lower < drawn) & (drawn < upper), drawn, points)
 

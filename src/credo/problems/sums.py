@@ -78,8 +78,11 @@ class Working:
             gradients = gradients * box.inner.scales.slope(vectors)
         return Slopes(values, gradients, errors)
 
-    def hessians(self, points: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        """From the supplied ones, and from differences of the other terms' gradients."""
+    def hessians(self, points: np.ndarray) -> np.ndarray:
+        """From the supplied ones, and from differences of the other terms' gradients.
+
+        A log scale's own curvature is left out. It vanishes at a mode, and misleads elsewhere.
+        """
         box, vectors = self.box, self.box.vectors(points)
         free, slopes = box.free, box.inner.scales.slope(vectors[:, box.free])
         natural = np.sum([term.hessians(vectors) for term in self.curved], 0)[
@@ -91,5 +94,4 @@ class Working:
                 stencil = Stencil.around(vector, 1e-5 * size, box.lower, box.upper)
                 found = rest(np.vstack([vector, stencil.rows(free)])).gradients[:, free]
                 hessian += stencil.derivatives(found[0], found[1:], free)
-        bends = (box.inner.scales.factors * gradients)[:, None] * np.eye(len(free))
-        return natural * slopes[:, :, None] * slopes[:, None] + bends
+        return natural * slopes[:, :, None] * slopes[:, None]

@@ -50,8 +50,9 @@ def _priors(layout: Layout) -> Iterator[Placed]:
         inside = functools.partial(_inside, density, *(end.reshape(shape) for end in ends))
         return placed(Traceable(inside, shape, -1.0, what), columns)
 
-    for standard, columns in layout.standard:
-        yield placed(standard.closed_form(), columns)
+    log_mass = sum(parameter.log_mass for parameter in layout.estimated)
+    for at, (standard, columns) in enumerate(layout.standard):
+        yield placed(standard.closed_form(0.0 if at else log_mass), columns)
     for prior, names in layout.learned:
         own = Naming({name: naming.shapes[name] for name in names})
         columns = np.hstack([naming.columns(name) for name in names])

@@ -19,7 +19,7 @@ from credo.models.source import unwrapped
 from credo.models.survey import survey
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
-from credo.simulation.code.declarations import declarations
+from credo.simulation.code.declarations import Declaration, declarations
 from credo.simulation.code.languages import written_in
 from credo.simulation.simulator import Simulator
 from credo.text import choices, element_names, listing, numbers, with_shape
@@ -184,6 +184,9 @@ class Prior:
 
     def code(self, language: str) -> str:
         """These priors as "numpyro", "pymc" or "stan" code, in that language's parameterisation."""
+        return written_in(language, self.declarations())
+
+    def declarations(self) -> list[Declaration]:
         if len(self.weights) > 1:
             raise InputError(
                 f"This prior is an average of {len(self.weights)}, which has no form site by site. "
@@ -195,7 +198,7 @@ class Prior:
                 "Use model.with_priors(...).to_numpyro(), or the prior's draws."
             )
         lines = dict(zip(self.parameters, self.describe(), strict=True))
-        return written_in(language, declarations(self._simulator, self.mixture.heaviest, lines))
+        return declarations(self._simulator, self.mixture.heaviest, lines)
 
     def _draw(self, size: int, seed: int, *, quasi: bool) -> dict[str, np.ndarray]:
         names = list(self.parameters)

@@ -28,7 +28,7 @@ ARGUMENTS = {
     "StudentT": ("df", "loc", "scale"),
     "Beta": ("concentration1", "concentration0"),
     "Weibull": ("scale", "concentration"),
-    "Uniform": ("low", "high"),
+    **dict.fromkeys(("Uniform", "LogUniform"), ("low", "high")),
     "Pareto": ("scale", "alpha"),
     "Dirichlet": ("concentration",),
     "MultivariateNormal": ("loc", "scale_tril"),

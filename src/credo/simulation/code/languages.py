@@ -37,6 +37,7 @@ _FORMS = {
         "weibull({concentration}, {scale})",
     ),
     "Uniform": ("Uniform(lower={low}, upper={high})", "uniform({low}, {high})"),
+    "LogUniform": ("", ""),
     "Pareto": ("Pareto(alpha={alpha}, m={scale})", "pareto({scale}, {alpha})"),
     "Dirichlet": ("Dirichlet(a={concentration})", "dirichlet({concentration})"),
     "MultivariateNormal": (
@@ -135,7 +136,7 @@ def _stan(declarations: list[Declaration], names: dict[str, str]) -> str:
     for each in declarations:
         axes = _EVENT_AXES.get(each.family, 0)
         is_count, name = each.family in _COUNTS, names[each.name]
-        if not each.family or len(each.shape) > (axes or 1):
+        if not (each.family and _FORMS[each.family][1]) or len(each.shape) > (axes or 1):
             blocks["model"].append(_comment("//", each))
             continue
         given = {n: _in_stan(each, value, names) for n, value in each.arguments.items()}

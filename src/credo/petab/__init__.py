@@ -1,0 +1,1 @@
+"""PEtab problems: read by the petab library, and simulated by AMICI."""
