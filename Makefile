@@ -37,7 +37,7 @@ benchmark-sample: .venv/ready .peers/nutpie/ready
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_growth.py
 
 .venv/ready: .venv/core
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,petab]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[app,dev,petab]"
 	@touch $@
 
 .venv/core: pyproject.toml constraints.txt

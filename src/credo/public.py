@@ -10,7 +10,7 @@ from credo.elicitation.gradient.starts import Starts
 from credo.elicitation.oracle import oracle
 from credo.elicitation.panel import elicit_panel
 from credo.elicitation.single.quantity import elicit_quantity
-from credo.elicitation.suggest import suggest
+from credo.elicitation.suggest import questions, suggest
 from credo.errors import ConvergenceWarning, InputError
 from credo.judgements.base import Judgement, answer
 from credo.judgements.kinds import (
@@ -32,14 +32,18 @@ from credo.petab.entry import from_petab, to_petab
 from credo.problems.objective import LogDensity, Objective
 from credo.problems.parameter import Parameter
 from credo.problems.problem import Problem
+from credo.reporting.report import report
 from credo.results.elicitation import Elicitation
 from credo.results.optimum import Optimum
 from credo.results.panel import Panel
 from credo.results.profiles import Profiles
 from credo.sampling.methods import HMC, NUTS, Variational
 from credo.sampling.sample import sample
+from credo.sheets.reading import read_judgements
+from credo.sheets.writing import write_judgements
 from credo.simulation.predict import predict
 from credo.simulation.prior import Prior
+from credo.storage.files import load, save
 
 __all__ = [
     "HMC",
@@ -81,13 +85,19 @@ __all__ = [
     "elicit_quantity",
     "from_petab",
     "hyper",
+    "load",
     "log_r2",
     "optimize",
     "oracle",
     "predict",
     "profile",
+    "questions",
     "r2",
+    "read_judgements",
+    "report",
     "sample",
+    "save",
     "suggest",
     "to_petab",
+    "write_judgements",
 ]

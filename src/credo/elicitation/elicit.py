@@ -77,6 +77,7 @@ def dry_run(
         hyperparameters=study.hypers,
         unjudged=[name for name in study.hypers if name not in study.coordinates.shapes],
         sites=study.found.shapes,
+        outcomes=sorted(study.scenarios.base.graph.outcomes),
         judgements=study.judgements,
         target_shapes=[shapes[numbers[0]] for numbers in study.scenarios.quantities],
         statements=len(study.claims),

@@ -21,6 +21,7 @@ from credo.models.model import Model, with_flow
 from credo.models.summary import observed_sites
 from credo.results.elicitation import Elicitation
 from credo.runtime.checks import real_number, whole_number
+from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.tasks import run_tasks
 from credo.simulation.prior import Prior
 from credo.text import listing
@@ -114,6 +115,8 @@ def _conclude(
         observed=observed_sites(study.found),
         method=repr(settings.method),
         seed=run.seed,
+        settings=as_arguments(**vars(settings), flow=sorted(study.scenarios.base.source.flowing)),
+        versions=versions(),
         error=feedback.error,
         doubts=doubts,
     )

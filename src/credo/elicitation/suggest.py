@@ -15,6 +15,7 @@ from credo.errors import InputError
 from credo.judgements.base import Judgement, as_judgements
 from credo.judgements.kinds import Correlation, Probability, Quantiles
 from credo.judgements.statements import Limit
+from credo.judgements.targets import reads
 from credo.models.flows import flowing_sites
 from credo.models.model import Model, source_of, with_flow
 from credo.models.survey import survey
@@ -77,6 +78,18 @@ def suggest(
     ranked = [offered[at] for at in table.index]
     table.insert(0, "question", [question.title for question in ranked])
     return Suggestions(ranked, table.reset_index(drop=True))
+
+
+def questions(model: Model) -> list[Judgement]:
+    """Questions that bear on a model's hyperparameters, with those on its outcomes first.
+
+    They ask for quantiles of its sites, at up to eight elements of each, and for correlations.
+    """
+    if not (found := list(_generated(model))):
+        raise InputError(f"{source_of(model).name} has no credo.hyper to learn, so nothing to ask.")
+    surveyed = survey(source := source_of(model))
+    sites, outcomes = surveyed.shapes, Simulator(source, surveyed).graph.outcomes
+    return sorted(found, key=lambda question: reads(question.target, sites)[0] not in outcomes)
 
 
 def _slopes(

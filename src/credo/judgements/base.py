@@ -26,6 +26,8 @@ class Judgement(abc.ABC):
         weight: Its importance beside the others. Zero leaves it out of the fit, as a check.
         expert: Who said it.
         name: What tables and `answer` call it. By default the target, with any `at`.
+        unit: What the target is measured in, for questionnaires and reports. Nothing is converted.
+        note: The reasons for the answer.
     """
 
     target: Target
@@ -34,6 +36,8 @@ class Judgement(abc.ABC):
     weight: float = 1.0
     expert: str | None = None
     name: str | None = None
+    unit: str | None = None
+    note: str | None = None
 
     takes_arrays: ClassVar[bool] = False
 
@@ -96,7 +100,7 @@ class Judgement(abc.ABC):
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        hidden = ("target", "other", "at", "name", *(["weight"] if self.weight == 1 else []))
+        hidden = ("target", "other", "at", "name", "note", *["weight"] * (self.weight == 1))
         shown = {k: v for k, v in vars(self).items() if k not in hidden and v is not None}
         parts = [repr(self.label), *(f"{name}={_brief(value)}" for name, value in shown.items())]
         return f"{type(self).__name__}({', '.join(parts)})"

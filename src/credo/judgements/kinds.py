@@ -334,6 +334,9 @@ class Statistic(Judgement):
         return value
 
 
+KINDS = Quantiles, Probability, Interval, Histogram, Moments, Correlation, Draws, Statistic
+
+
 def _flat(values: Any, what: str, count: int | None = None, finite: bool = True) -> np.ndarray:
     array = np.atleast_1d(real_array(values, what, finite=finite).squeeze())
     if array.ndim > 1:

@@ -35,6 +35,10 @@ def log_r2(y: Any, mu: Any) -> Any:
     return jnp.log(r2(y, mu))
 
 
+# The functions that a sheet or a saved file can name.
+NAMED = {"r2": r2, "log_r2": log_r2}
+
+
 def label(target: Target) -> str:
     if isinstance(target, str):
         return target.strip()

@@ -16,6 +16,7 @@ import numpy as np
 from loky import BrokenProcessPool
 
 from credo.optimization.descent import FAILED, RUNNING, Advanced, Descender, Descents
+from credo.optimization.shelf import Shelf
 from credo.runtime.crew import Crew, gives
 
 _SECONDS_A_TURN, _SECONDS_A_ROUND, _SECONDS_TO_JUDGE = 0.25, 0.01, 0.03
@@ -50,9 +51,11 @@ class Dispatcher:
     def obstacle(self) -> str:
         return self._crew.obstacle if self._crew else ""
 
-    def run(self, count: int, begin: Begin, report: Callable[[int], None]) -> Descents:
+    def run(
+        self, count: int, begin: Begin, report: Callable[[int], None], shelf: Shelf | None = None
+    ) -> Descents:
         """`begin` makes descents of given indices. Return those that began, by index."""
-        queue = _Queue(count, begin)
+        queue = _Queue(count, begin, *(shelf.restore() if shelf else ([], [])))
         away: dict[Future[Advanced], Descents] = {}
         threads = ThreadPoolExecutor(256)  # made only as they are needed
         try:
@@ -71,6 +74,9 @@ class Dispatcher:
                 report(queue.done)
                 if time.monotonic() > self.deadline and (queue.waiting or away):
                     self.stop = self.stop or "out of time"
+                is_last = self.stop or not (queue.waiting or away)
+                if shelf and (is_last or shelf.is_due) and self.stop != "interrupted":
+                    shelf.keep(queue.ended, [*queue.paused, *away.values()])
         except KeyboardInterrupt:
             self.stop = "interrupted"
         finally:
@@ -144,31 +150,35 @@ def _send(crew: Any, group: Descents, seconds: float, fewest: int) -> Advanced:
 class _Queue:
     """Paused descents go on before new ones begin."""
 
-    def __init__(self, count: int, begin: Begin) -> None:
-        self.count, self.begun, self.done, self._begin = count, 0, 0, begin
-        self.ended: list[Descents] = []
-        self._paused: deque[Descents] = deque()
+    def __init__(
+        self, count: int, begin: Begin, ended: list[Descents], paused: list[Descents]
+    ) -> None:
+        self.count, self._begin, self.ended, self.paused = count, begin, ended, deque(paused)
+        self.done, self.begun = sum(map(len, ended)), 0
+        self._fresh = np.arange(count)
+        for part in (*ended, *paused):
+            self._fresh = np.setdiff1d(self._fresh, part.index, assume_unique=True)
 
     @property
     def waiting(self) -> int:
-        return self.count - self.begun + sum(map(len, self._paused))
+        return len(self._fresh) - self.begun + sum(map(len, self.paused))
 
     @property
     def witness(self) -> Descents:
         """A descent whose point has been evaluated."""
-        group = next(iter([*self._paused, *self.ended]), None) or self._begin(np.arange(0))
+        group = next(iter([*self.paused, *self.ended]), None) or self._begin(np.arange(0))
         return group[np.flatnonzero(np.isfinite(group.value))[:1]]
 
     def take(self, most: int) -> Descents:
         parts = []
-        while self._paused and most:
-            group = self._paused.popleft()
+        while self.paused and most:
+            group = self.paused.popleft()
             if len(group) > most:
-                self._paused.appendleft(group[most:])
+                self.paused.appendleft(group[most:])
             parts.append(group[:most])
             most -= len(parts[-1])
-        if fresh := min(most, self.count - self.begun):
-            parts.append(self._begin(np.arange(self.begun, self.begun + fresh)))
+        if fresh := min(most, len(self._fresh) - self.begun):
+            parts.append(self._begin(self._fresh[self.begun : self.begun + fresh].copy()))
             self.begun += fresh
         return Descents.joined(parts) if len(parts) > 1 else parts[0]
 
@@ -176,10 +186,10 @@ class _Queue:
         self.ended += advanced.ended
         self.done += sum(map(len, advanced.ended))
         if len(advanced.going):
-            self._paused.appendleft(advanced.going)
+            self.paused.appendleft(advanced.going)
 
     def gathered(self, away: list[Descents]) -> Descents:
-        parts = [*self.ended, *self._paused, *away, self._begin(np.arange(0))]
+        parts = [*self.ended, *self.paused, *away, self._begin(np.arange(0))]
         every = Descents.joined([part.ended() for part in parts])
         every = every[(every.status != RUNNING) | np.isfinite(every.value)]
         return every[np.unique(every.index, return_index=True)[1]]

@@ -16,7 +16,7 @@ _MOST_FAULTS_SOUGHT, _MOST_RIVALS = 20, 20
 _RIVALRY, _TROUBLING_NOISE = 3.0, 0.003  # in the value
 
 
-def record(search: Search, seed: int, are_drawn: bool) -> Optimum:
+def record(search: Search, seed: int, settings: str, are_drawn: bool) -> Optimum:
     surface, ends, stop = search.surface, search.ends, search.dispatcher.stop
     if not len(ends):
         raise KeyboardInterrupt
@@ -69,6 +69,7 @@ def record(search: Search, seed: int, are_drawn: bool) -> Optimum:
         doubts=_doubts(search, laplace, are_drawn),
         notes=_notes(search, laplace, [labels[at] for at in np.flatnonzero(np.isinf(errors))]),
         seed=seed,
+        settings=settings,
     )
 
 

@@ -15,6 +15,8 @@ from credo.optimization.descent import Descender, Descents
 from credo.optimization.dispatch import Dispatcher
 from credo.optimization.laplace import Laplace
 from credo.optimization.polish import NOISE_ALLOWED, Mode, polish
+from credo.optimization.shelf import Shelf
+from credo.runtime.checkpoints import Checkpoint
 
 AGREEMENT = 1e-3  # in units
 _RUNNERS_UP, _KEPT = 3, 20
@@ -44,8 +46,9 @@ class Search:
         time_limit: float,
         began: float,
         report: Callable[[str, int, int | None], None],
+        checkpoint: Checkpoint | None = None,
     ) -> None:
-        self.surface, self._report = surface, report
+        self.surface, self._report, self._checkpoint = surface, report, checkpoint
         self.dispatcher = dispatcher_for(surface, executor, began + time_limit)
         self._first = self.dispatcher
         if sketch := surface.sketch:
@@ -70,7 +73,10 @@ class Search:
             return dispatcher.descender.begin(index, points[index], pinned)
 
         new = dispatcher.run(
-            len(points), begin, lambda done: self._report("starts", before + done, self.planned)
+            len(points),
+            begin,
+            lambda done: self._report("starts", before + done, self.planned),
+            Shelf(self._checkpoint, before) if self._checkpoint else None,
         )
         if sketch:
             self.dispatcher.stop = dispatcher.stop

@@ -51,6 +51,11 @@ class PetabProblem(Problem):
     def nominal(self) -> dict[str, Any]:
         return super().nominal | dict(self._nominal)
 
+    def _with(self, parameters: list[Parameter], joint: Any) -> Problem:
+        return PetabProblem(
+            self._likelihood, parameters, self._nominal, self.measurements, self.name
+        )
+
     def log_likelihood(self, values: Any) -> Any:
         rows, is_one = self._rows(values)
         found = -np.array([self._attempt(self._likelihood.value, row) for row in rows])

@@ -187,5 +187,4 @@ def _prior(learned: Elicitation | Prior) -> Prior:
 
 
 def _prior_draws(prior: Prior) -> dict[str, np.ndarray]:
-    count = sum(int(np.prod(shape)) for shape in prior.parameters.values())
-    return elements(prior.sample(int(np.clip(_MOST_NUMBERS // count, 1000, 50_000)), seed=0))
+    return elements(prior.illustration(_MOST_NUMBERS))

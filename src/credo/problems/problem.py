@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,25 @@ class Problem:
         return self.layout.naming.named(
             np.where(np.isnan(given) | (box.lower == box.upper), middle, given)
         )
+
+    def with_priors(self, learned: Any) -> "Problem":
+        """Return a copy in which the parameters that a learned prior names have that prior."""
+        prior, joint = checked_prior(learned, "a problem"), self.layout.joint
+        if not isinstance(prior, Prior) or not prior.parameters.keys() & self.layout.naming.shapes:
+            raise InputError(
+                "with_priors takes a learned prior over some of "
+                f"{listing(self.layout.naming.shapes)}, not {learned!r}."
+            )
+        changed = [
+            replace(p, prior=prior, prior_scale="lin", renormalise=False)
+            if p.name in prior.parameters
+            else p
+            for p in self.parameters
+        ]
+        return self._with(changed, joint)
+
+    def _with(self, parameters: list[Parameter], joint: Any) -> "Problem":
+        return Problem(self.objective, parameters, prior=joint, name=self.name)
 
     def log_likelihood(self, values: Values) -> Any:
         """Less the objective, at natural values given by name or as its vector.

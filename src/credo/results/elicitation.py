@@ -101,15 +101,16 @@ class Elicitation(Summarised):
             ("Doubts", "\n".join(self.doubts)),
             (priors, "\n".join(self.prior.describe())),
             ("Hyperparameters", ", ".join(values)),
-            ("Said against implied", self._shown_feedback()),
+            ("Said against implied", self.shown_feedback(_MOST_ROWS)),
             ("To revisit, so that all the others can be met", "\n".join(revisit)),
             ("Verdict", f"{verdict}\n{self.identifiability}"),
         ]
 
-    def _shown_feedback(self) -> pd.DataFrame:
+    def shown_feedback(self, most: int) -> pd.DataFrame:
+        """The `most` rows with the largest gaps, as text."""
         table = self.feedback
-        if len(table) > _MOST_ROWS:
-            table = table.loc[table.gap.abs().nlargest(_MOST_ROWS).index.sort_values()]
+        if len(table) > most:
+            table = table.loc[table.gap.abs().nlargest(most).index.sort_values()]
         shown = table.assign(
             said=[
                 f"{value:.10g}" if len(f"{value:.10g}") < 10 else number(value, 100 * e)

@@ -1,12 +1,13 @@
 """The result of `optimize`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from credo.results.sections import Sections, Summarised
+from credo.runtime.provenance import versions
 from credo.text import counted, listing, number
 
 _MOST_ROWS = 40
@@ -53,6 +54,8 @@ class Optimum(Summarised):
     doubts: list[str]
     notes: list[str]
     seed: int
+    settings: str
+    versions: str = field(default_factory=versions)
 
     @property
     def reached(self) -> int:

@@ -18,6 +18,7 @@ class Plan:
     hyperparameters: dict[str, Hyper]
     unjudged: list[str]
     sites: dict[str, tuple[int, ...]]
+    outcomes: list[str]
     judgements: list[Judgement]
     target_shapes: list[tuple[int, ...]]
     statements: int

@@ -39,14 +39,18 @@ class PriorCheck(Summarised):
         rows = self.table.index[self.table.prior_sensitivity >= _SENSITIVE]
         return {name: [label for own, label in rows if own == name] for name in self.conflict_p}
 
+    @property
+    def doubts(self) -> list[str]:
+        return [f"For {n}: {d}" for n, trace in self.traces.items() for d in trace.attrs["doubts"]]
+
     def _sections(self) -> Sections:
         attrs = next(iter(self.traces.values())).attrs
         facts = f"observed: {attrs['observed']}\nseed: {attrs['seed']}"
-        doubts = [
-            f"For {n}: {d}" for n, trace in self.traces.items() for d in trace.attrs["doubts"]
-        ]
         sections: Sections = [(f"Priors of {attrs['model']} against the data", facts)]
-        sections += [("Doubts", "\n".join(doubts)), *((n, self._shown(n)) for n in self.traces)]
+        sections += [
+            ("Doubts", "\n".join(self.doubts)),
+            *((n, self._shown(n)) for n in self.traces),
+        ]
         verdicts = [*map(self._verdict, self.traces), *self._comparison()]
         return [*sections, ("Verdict", "\n".join(verdicts))]
 

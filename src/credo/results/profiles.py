@@ -1,11 +1,12 @@
 """The result of `profile`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from credo.results.sections import Sections, Summarised
+from credo.runtime.provenance import versions
 from credo.text import listing, number
 
 _MOST_ROWS = 40
@@ -34,6 +35,7 @@ class Profiles(Summarised):
     intervals: pd.DataFrame
     curves: dict[str, pd.DataFrame]
     doubts: list[str]
+    versions: str = field(default_factory=versions)
 
     @property
     def unbounded(self) -> list[str]:

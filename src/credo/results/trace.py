@@ -46,30 +46,34 @@ class Trace(xr.DataTree):
         return as_html(self._sections() or []) + super()._repr_html_()
 
 
-def _summary(posterior: xr.DataTree) -> pd.DataFrame | str:
-    """The smallest sites, as many as fit."""
+def statistics(posterior: xr.DataTree, room: int) -> tuple[pd.DataFrame, list[str]]:
+    """Of the smallest sites, as many as there is `room` for; and the sites left out."""
     shapes = {str(name): array.shape[2:] for name, array in posterior.data_vars.items()}
-    shown, room = {}, _MOST_ROWS
+    shown = {}
     for name in sorted(shapes, key=lambda name: np.prod(shapes[name])):
         if (room := room - int(np.prod(shapes[name]))) >= 0:
             shown[name] = np.asarray(posterior[name])
     shown = {name: shown[name] for name in shapes if name in shown}
-    rest = [with_shape(name, shape) for name, shape in shapes.items() if name not in shown]
-    footer = f"Not shown: {listing(rest)}. See arviz.summary." if rest else ""
-    rows = []
-    checks = mixing(shown) if shown else pd.DataFrame()
+    rows = {}
     for name, array in shown.items():
         series = array.reshape(array.shape[0] * array.shape[1], -1).T.astype(float)
         for label, draws in zip(element_names(name, array.shape[2:]), series, strict=True):
             with np.errstate(all="ignore"):
-                sd, own = draws.std(), checks.loc[label]
-                figures = draws.mean(), sd, *np.quantile(draws, [0.05, 0.95])
-            sizes = f"{own.ess_bulk:.0f}", f"{own.ess_tail:.0f}", f"{own.r_hat:.3f}"
-            rows.append([label, *(number(figure, sd) for figure in figures), *sizes])
+                rows[label] = draws.mean(), draws.std(), *np.quantile(draws, [0.05, 0.95])
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["mean", "sd", "5%", "95%"])
+    table = table.join(mixing(shown)[["ess_bulk", "ess_tail", "r_hat"]]) if rows else table
+    return table, [with_shape(name, shape) for name, shape in shapes.items() if name not in shown]
+
+
+def _summary(posterior: xr.DataTree) -> pd.DataFrame | str:
+    table, rest = statistics(posterior, _MOST_ROWS)
+    footer = f"Not shown: {listing(rest)}. See arviz.summary." if rest else ""
+    rows = [
+        [label, *(number(f, figures[1]) for f in figures), f"{bulk:.0f}", f"{tail:.0f}", f"{r:.3f}"]
+        for label, *figures, bulk, tail, r in table.itertuples()
+    ]
     if not rows:
         return footer
-    table = pd.DataFrame(
-        rows, columns=["", "mean", "sd", "5%", "95%", "ess_bulk", "ess_tail", "r_hat"]
-    )
-    table.attrs["footer"] = footer
-    return table.replace("nan", "")
+    shown = pd.DataFrame(rows, columns=["", *table.columns])
+    shown.attrs["footer"] = footer
+    return shown.replace("nan", "")

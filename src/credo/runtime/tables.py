@@ -3,16 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from credo.errors import InputError
-from credo.text import listing
+from credo.runtime.workbooks import read_workbook
+from credo.text import choices, listing
 
 MOST_BYTES = 50 * 2**20
 _SEPARATORS, _MOST_TITLE_ROWS = "\t;,|", 20
+_BLANKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "\u2013", "\u2014"])
 _COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -29,6 +31,10 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    def is_blank(self, column: str) -> bool:
+        """Empty, or with a mark that people use for no value."""
+        return self[column].casefold() in _BLANKS
+
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.table.path}, row {self.number}: {cause}")
 
@@ -37,7 +43,7 @@ class Row:
         if not (text := self[column] if text is None else text.strip()):
             return None
         try:
-            return float(self.pointed(column, text).replace("_", " "))
+            return float(self.pointed(column, text.replace("\u2212", "-")).replace("_", " "))
         except InputError:
             raise
         except ValueError:
@@ -61,14 +67,19 @@ class Table:
     """
 
     def __init__(
-        self, path: Path, grid: list[list[str]], header: int, known: Collection[str]
+        self,
+        path: Path,
+        grid: list[list[str]],
+        header: int,
+        known: Collection[str],
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
-        usual = {plain_name(name): name for name in known}
+        usual = {**(aliases or {}), **{plain_name(name): name for name in known}}
         names = [usual.get(plain_name(cell), cell) for cell in grid[header]]
         self.path, self.columns = path, [name for name in names if name]
         for name in {name for name in self.columns if self.columns.count(name) > 1}:
             raise InputError(f"{path}, row {header + 1}: there are two columns named {name!r}.")
-        self.rows: list[Row] = []
+        self.heading, self.rows = Row(self, header + 1, {}), list[Row]()
         for number, cells in enumerate(grid[header + 1 :], header + 2):
             row = Row(self, number, {n: cell for n, cell in zip(names, cells, strict=False) if n})
             if any(cells[len(names) :]):
@@ -78,7 +89,7 @@ class Table:
                 )
             self.rows += [row] if any(row.cells.values()) else []
         texts = {
-            part.strip(" %")
+            part.rpartition("=")[2].strip(" %\xa0\u202f\u2212")
             for row in self.rows
             for c in row.cells.values()
             for part in c.split(";")
@@ -98,28 +109,58 @@ class Table:
             )
 
 
-def read_table(path: Any, known: Collection[str], is_header: Callable[[set[str]], bool]) -> Table:
+def read_table(
+    path: Any,
+    known: Collection[str],
+    is_header: Callable[[set[str]], bool],
+    *,
+    aliases: Mapping[str, str] | None = None,
+    expected: Collection[str] = (),
+    sheet: str | None = None,
+    most_bytes: int = MOST_BYTES,
+    most_rows: float = float("inf"),
+) -> Table:
     """The header is the first row whose `plain_name`s pass the test, under any separator."""
-    text = read_text(path := Path(path))
-    grids = (_split(path, text, separator, _MOST_TITLE_ROWS) for separator in _SEPARATORS)
+    if (suffix := (path := Path(path)).suffix.lower()) in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is in a format that Credo does not read. Save it as XLSX or CSV.")
+    if is_book := suffix in (".xlsx", ".xlsm"):
+        _check_size(path, most_bytes)
+        grids = read_workbook(path)
+        if sheet is not None and sheet not in grids:
+            raise InputError(f"{path} has no sheet {sheet!r}. {choices(sheet, grids)}")
+        grids = grids if sheet is None else {sheet: grids[sheet]}
+    else:
+        text = read_text(path, most_bytes)
+        grids = {each: _split(path, text, each, _MOST_TITLE_ROWS) for each in _SEPARATORS}
     found = [
-        (number, -len(cells), separator)
-        for separator, grid in zip(_SEPARATORS, grids, strict=True)
-        for number, cells in enumerate(grid)
+        (number, -len(cells), name)
+        for name, grid in grids.items()
+        for number, cells in enumerate(grid[:_MOST_TITLE_ROWS])
         if is_header(set(map(plain_name, cells)))
     ]
     if not found:
-        raise InputError(f"{path} has no row of headings such as {listing(known, 4)}.")
-    header, _, separator = min(found)
-    return Table(path, _split(path, text, separator), header, known)
+        raise InputError(f"{path} has no row of headings such as {listing(expected or known, 4)}.")
+    if is_book and len(names := dict.fromkeys(name for *_, name in found)) > 1:
+        raise InputError(f"{path} has several such sheets: {listing(names)}. Name one, as sheet.")
+    header, _, name = min(found)
+    grid = grids[name] if is_book else _split(path, text, name, filled=header + 2 + most_rows)
+    if sum(map(any, grid[header + 1 :])) > most_rows:
+        raise InputError(f"{path} has more rows than the limit of {most_rows:,}.")
+    return Table(path, grid, header, known, aliases)
 
 
-def read_text(path: Path) -> str:
+def _check_size(path: Path, most: int) -> None:
     try:
-        if (size := path.stat().st_size) > MOST_BYTES:
-            raise InputError(
-                f"{path} has {size / 2**20:,.0f} MB, and the limit is {MOST_BYTES >> 20}."
-            )
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if size > most:
+        raise InputError(f"{path} has {size / 2**20:,.1f} MB, and the limit is {most >> 20}.")
+
+
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    _check_size(path, most_bytes)
+    try:
         return path.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
@@ -131,11 +172,15 @@ def plain_name(heading: str) -> str:
     return re.sub(r"[\s_]", "", heading).casefold()
 
 
-def _split(path: Path, text: str, separator: str, most: int | None = None) -> list[list[str]]:
+def _split(
+    path: Path, text: str, separator: str, most: int | None = None, filled: float = float("inf")
+) -> list[list[str]]:
+    """Up to `most` rows, of which up to `filled` are not empty."""
     reader, grid = csv.reader(io.StringIO(text), delimiter=separator), list[list[str]]()
     try:
-        while len(grid) != most and (cells := next(reader, None)) is not None:
+        while len(grid) != most and filled and (cells := next(reader, None)) is not None:
             grid.append([cell.strip() for cell in cells])
+            filled -= any(grid[-1])
     except csv.Error as error:
         if most is None:
             raise InputError(f"{path}, row {len(grid) + 1}: {error}.") from error

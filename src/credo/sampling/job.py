@@ -10,6 +10,7 @@ import numpy as np
 
 from credo.density.density import Density
 from credo.density.points import Path, Points
+from credo.runtime.checkpoints import Checkpoint
 from credo.runtime.seeds import stream
 
 _ALWAYS_STORED = 256
@@ -23,6 +24,7 @@ class Job:
         start: The position to start near, if the user gave one.
         pool: Runs the chains. It `is_local` unless it is the user's.
         report: Is told the stage, the count done and the total.
+        words: The settings, as they would stand in a call.
     """
 
     density: Density
@@ -36,6 +38,8 @@ class Job:
     pool: Executor
     is_local: bool
     report: Callable[[str, int, int | None], None]
+    words: str = ""
+    checkpoint: Checkpoint | None = None
 
     def randoms(self, purpose: str) -> list[np.random.Generator]:
         return [stream(self.seed, purpose, chain) for chain in range(self.chains)]

@@ -12,8 +12,9 @@ from credo.density.density import Density
 from credo.runtime.seeds import stream
 from credo.runtime.tasks import results_of
 from credo.sampling import kernels
-from credo.sampling.chains import Chain, Kernel, Runner
+from credo.sampling.chains import Chain, Kernel, Runner, Stretch
 from credo.sampling.job import Drawn, Job, stored_values
+from credo.sampling.journal import JournalledRunner
 from credo.sampling.methods import HMC, NUTS
 from credo.sampling.metric import Metric
 from credo.sampling.run import Run
@@ -44,8 +45,7 @@ def prepare(density: Density, transition: Callable[..., Any] = kernels.nuts) -> 
 
 
 def warm_up(job: Job, method: NUTS) -> tuple[Runner, Warmup]:
-    runner = _runner(job, kernels.nuts)
-    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.max_depth, job.start)
+    runner, chains = _set_out(job, kernels.nuts, method.max_depth)
     warmup = Warmup(runner, chains, job.warmup, method.acceptance, is_checked=job.check)
     randoms = [stream(job.seed, "scout", scout) for scout in range(_SCOUTS)]
     has_scouts = job.check and job.start is None
@@ -80,8 +80,8 @@ def _without_divergences(job: Job, runner: Runner, chains: list[Chain]) -> tuple
 
 
 def run_hmc(job: Job, method: HMC) -> Drawn:
-    runner, unit = _runner(job, kernels.hmc), Metric.diagonal(np.ones(job.density.size))
-    chains = find_starts(runner.kernel, job.randoms("warm-up"), method.steps, job.start)
+    runner, chains = _set_out(job, kernels.hmc, method.steps)
+    unit = Metric.diagonal(np.ones(job.density.size))
     chains = [replace(chain, metric=unit, step_size=float(method.step_size)) for chain in chains]
     discarded, done = _PLAIN_WARMUP if job.warmup is None else job.warmup, 0
     for part in runner.rounds(chains, discarded):
@@ -95,9 +95,16 @@ def run_hmc(job: Job, method: HMC) -> Drawn:
     return drawn
 
 
-def _runner(job: Job, transition: Callable[..., Any]) -> Runner:
+def _set_out(job: Job, transition: Callable[..., Any], length: int) -> tuple[Runner, list[Chain]]:
     job.report("compiling", 0, None)
-    return Runner(prepare(job.density, transition), job.pool, job.is_local, job.report)
+    kernel = prepare(job.density, transition)
+    chains = find_starts(kernel, job.randoms("warm-up"), length, job.start)
+    if not job.checkpoint:
+        return Runner(kernel, job.pool, job.is_local, job.report), chains
+    starts = Stretch.joined([kernel.evaluate(chain) for chain in chains], np.stack)
+    probes = {"points": starts.positions, "values": starts.stats.lp, "slopes": starts.forces}
+    job.checkpoint.claim(job.seed, f"sample({job.words})", str(job.density.naming.shapes), probes)
+    return JournalledRunner(job.checkpoint, kernel, job.pool, job.is_local, job.report), chains
 
 
 def _adjustments(density: Density, warmup: Warmup) -> list[str]:

@@ -1,6 +1,7 @@
 """Draw from a model's posterior."""
 
 import functools
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
@@ -16,8 +17,10 @@ from credo.models.axes import Axes
 from credo.models.model import Model
 from credo.problems.problem import Problem
 from credo.results.optimum import Optimum
+from credo.runtime.checkpoints import opened
 from credo.runtime.checks import whole_number
 from credo.runtime.progress import Progress
+from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.seeds import resolve_seed
 from credo.runtime.tasks import workers
 from credo.sampling.doubts import missed_modes
@@ -46,6 +49,7 @@ def sample(
     log_prior: bool = False,
     dims: Mapping[str, Sequence[str]] | None = None,
     coords: Mapping[str, Any] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     progress: bool | None = None,
     executor: Executor | None = None,
@@ -66,6 +70,8 @@ def sample(
         log_likelihood, log_prior: Add these pointwise groups, for `arviz.loo` and `arviz.psense`.
         dims: Names for the axes of sites, where plates give none.
         coords: Labels for named axes.
+        checkpoint: A file to keep the draws in as they come. The same call goes on from it, and
+            ends as if it had never stopped.
         seed: Fresh, and recorded in `attrs`, if absent.
         progress: By default it is shown after a second, in a terminal or a notebook.
         executor: Where chains run; by default on threads.
@@ -85,22 +91,31 @@ def sample(
         max(draws, _MAX_DRAWS) if max_draws is None else whole_number(max_draws, "max_draws", draws)
     )
     warmup = None if warmup is None else whole_number(warmup, "warmup", 0, _MOST_DRAWS)
-    seed, density = resolve_seed(seed), density_of(model, check)
+    fresh, density = resolve_seed(seed), density_of(model, check)
     if density.unknown and (log_likelihood or log_prior):
         raise InputError(
             "Pointwise log densities need values of every site, and there are none for "
             f"{listing(sorted(density.unknown))}: discrete sites in a scan are only summed over."
         )
     axes = Axes(density.found, dims or {}, coords or {})
-    with workers(executor, chains) as pool, Progress(progress) as bars, np.errstate(all="ignore"):
+    words = as_arguments(chains=chains, draws=draws, warmup=warmup, method=method)
+    words += ", " + as_arguments(check=check, max_draws=most)
+    with (
+        opened(checkpoint) as kept,
+        workers(executor, chains) as pool,
+        Progress(progress) as bars,
+        np.errstate(all="ignore"),
+    ):
+        seed = kept.seed if seed is None and kept and kept.seed is not None else fresh
         report = functools.partial(bars.update, "sample")
         settings = chains, draws, most, warmup, check, seed, _position(density, start)
-        job = Job(density, *settings, pool, executor is None, report)
+        job = Job(density, *settings, pool, executor is None, report, words, kept)
         drawn = _RUN[type(method)](job, method)
     drawn.adjustments.extend(density.remarks)
     if isinstance(start, Optimum) and check:
         drawn.doubts.extend(missed_modes(density, drawn.points, start.rivals))
     trace = record(density, drawn, axes, seed, log_likelihood, log_prior)
+    trace.attrs.update(settings=words, versions=versions())
     for doubt in drawn.doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
     return trace

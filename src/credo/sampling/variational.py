@@ -8,6 +8,7 @@ import numpy as np
 from credo.density.centring import Centring
 from credo.density.of_model import ModelDensity
 from credo.density.points import Points
+from credo.errors import InputError
 from credo.runtime.programs import Program
 from credo.runtime.rewriting import value_and_gradient
 from credo.runtime.rows import RowMap
@@ -27,6 +28,8 @@ _ADVICE = "Use the default method."
 
 def approximate(job: Job, method: Variational) -> Drawn:
     if isinstance(job.density, ModelDensity) and job.density.source.guide:
+        if job.checkpoint:
+            raise InputError("The fit of a model's own q cannot be resumed. Leave checkpoint out.")
         doubts: list[str] = []
         points, log_weights = fit_guide(job.density, job, method)
         description = f"variational, the model's q, {method.steps:,} steps"

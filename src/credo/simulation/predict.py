@@ -14,6 +14,7 @@ from credo.models.model import Model, source_of
 from credo.models.summary import observed_sites
 from credo.models.survey import learned_priors, survey
 from credo.runtime.checks import whole_number
+from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.seeds import resolve_seed, stream
 from credo.simulation.given import Given, read_draws
 from credo.simulation.simulator import Simulator
@@ -67,6 +68,8 @@ def predict(
         groups = _posterior_groups(Simulator(source, found, given=one), given, priors, random)
     tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
+    settings = as_arguments(size=size, redraw=list(_names(redraw)), keep=list(_names(keep)))
+    tree.attrs.update(settings=settings, versions=versions())
     return tree
 
 

@@ -34,11 +34,11 @@ class Prior:
     model's sample sites other than outcomes.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, mixture: HyperMixture | None = None) -> None:
         self._model = model
         source = source_of(model)
         self._simulator = Simulator(source, survey(source))
-        self.mixture = source.priors.covering(self._simulator.found.hypers)
+        self.mixture = (mixture or source.priors).covering(self._simulator.found.hypers)
 
     @classmethod
     def learned(cls, model: Model, simulator: Simulator, mixture: HyperMixture) -> "Prior":
@@ -84,6 +84,11 @@ class Prior:
         """Return independent joint draws, along the first axis of each parameter."""
         return self._draw(whole_number(size, "size"), resolve_seed(seed), quasi=False)
 
+    def illustration(self, most_numbers: int) -> dict[str, np.ndarray]:
+        """Draws for a plot."""
+        count = sum(int(np.prod(shape)) for shape in self.parameters.values())
+        return self.sample(int(np.clip(most_numbers // count, 1000, 50_000)), seed=0)
+
     def log_prob(self, values: Mapping[str, Any]) -> Any:
         """The joint log density, as a pure JAX function. Values may share leading batch axes.
 
@@ -103,6 +108,11 @@ class Prior:
         """The parameters whose priors hold a hyperparameter, or depend on no other parameter."""
         parents = self._simulator.graph.parents
         return [name for name in self.parameters if parents[name].hypers or not parents[name].sites]
+
+    @property
+    def flowing(self) -> frozenset[str]:
+        """The parameters whose prior is a flow."""
+        return self._simulator.source.flowing
 
     def ancestry(self, names: Iterable[str]) -> list[str]:
         """These parameters, and all that their priors depend on."""
@@ -168,7 +178,7 @@ class Prior:
         lines = []
         for name, shape in self.parameters.items():
             sites, hypers = self._simulator.graph.parents[name]
-            if name in (flowing := self._simulator.source.flowing):
+            if name in (flowing := self.flowing):
                 others = [other for other in self.parameters if other in flowing - {name}]
                 text = "a flow" + (f", joint with {listing(others)}" if others else "")
             elif sites:
@@ -192,11 +202,15 @@ class Prior:
                 f"This prior is an average of {len(self.weights)}, which has no form site by site. "
                 "Write out one of its components, or use model.with_priors(...).to_numpyro()."
             )
-        if flowing := self._simulator.source.flowing:
+        if flowing := self.flowing:
             raise InputError(
                 f"The prior of {listing(sorted(flowing))} is a flow, which has no family to write. "
                 "Use model.with_priors(...).to_numpyro(), or the prior's draws."
             )
+        return self.declared()
+
+    def declared(self) -> list[Declaration]:
+        """The parameters of the heaviest component, as far as they have families."""
         lines = dict(zip(self.parameters, self.describe(), strict=True))
         return declarations(self._simulator, self.mixture.heaviest, lines)
 
@@ -206,7 +220,7 @@ class Prior:
         draws = sampler.draw(self.mixture, size, stream(seed, "prior"), quasi=quasi)
         return dict(zip(names, draws, strict=True))
 
-    def __reduce__(self) -> tuple[type, tuple[Model]]:
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
         return Prior, (self._model.with_priors(self),)
 
 

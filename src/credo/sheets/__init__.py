@@ -1,0 +1,1 @@
+"""Judgements and data in spreadsheets."""
