@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample
+.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py figures
@@ -15,7 +15,7 @@ check: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample
+benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools
 
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
@@ -36,8 +36,12 @@ benchmark-sample: .venv/ready .peers/nutpie/ready
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_accuracy.py
 	PYTHONPATH=examples $(BIN)/python benchmarks/sampling_growth.py
 
+benchmark-tools: .venv/ready
+	$(BIN)/python benchmarks/files.py
+	PYTHONPATH=examples $(BIN)/python benchmarks/interview.py
+
 .venv/ready: .venv/core
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[app,dev,petab]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
 	@touch $@
 
 .venv/core: pyproject.toml constraints.txt

@@ -332,3 +332,16 @@ def test_a_recorded_seed_repeats_the_fit():
 def test_statements_beyond_simulation_are_doubted(family, judgement, reason):
     learned = credo.elicit(single(FAMILIES[family][0]), [judgement], seed=0)
     assert reason in " ".join(learned.doubts)
+
+
+def test_a_fit_sets_out_from_an_earlier_one():
+    earlier = credo.elicit(TOY, exact(), seed=0)
+    near = credo.elicit(TOY, exact(shift=1.0), start=earlier, seed=0)
+    assert near.results["starts"].sizes["start"] == 1
+    assert near.hyperparameters == pytest.approx(TRUE | {"mu0": 6}, rel=0.05)
+    far = credo.elicit(TOY, exact(scale=1e4), start=earlier, seed=0)
+    assert far.hyperparameters == pytest.approx({n: 1e4 * v for n, v in TRUE.items()}, rel=0.05)
+    other = credo.elicit(NORMAL, Quantiles("x", [0.1, 0.9], [1, 2]), seed=0)
+    for start, cause in [(other, "another model"), (TRUE, "result of elicit")]:
+        with pytest.raises(credo.InputError, match=cause):
+            credo.elicit(TOY, exact(), start=start)

@@ -112,6 +112,19 @@ def test_what_is_ambiguous_names_its_row(rows, cause, tmp_path):
         read(f"target,probability,value\n{rows}\n", tmp_path)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "target,25%,50%,75%\ny,0.1,40%,60\n",
+        "target,unit,25%,75%\ny,cm,4%,6%\n",
+        "target,unit,probability,value\ny,cm,0.25,4%\ny,cm,0.75,6\n",
+    ],
+)
+def test_a_stray_percent_sign_does_not_shrink_a_value(text, tmp_path):
+    with pytest.raises(InputError, match=r"row 2: .* percent sign"):
+        read(text, tmp_path)
+
+
 @pytest.mark.parametrize("column", ["weigth", "min", "5th"])
 def test_a_column_that_may_hold_answers_is_not_passed_over(column, tmp_path):
     with pytest.raises(InputError, match=f"row 1: the column '{column}'"):

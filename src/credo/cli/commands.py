@@ -1,5 +1,10 @@
 """The commands and their options. Whatever is slow to import is imported where it is used."""
 
+import contextlib
+import sys
+import threading
+import webbrowser
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,7 +36,7 @@ Seed = Annotated[int | None, _option("Fresh, and recorded, if absent.")]
 Overwrite = Annotated[bool, _option("Replace the output if it exists.", "--overwrite", "--force")]
 Json = Annotated[bool, _option("Print the summary as JSON.", "--json")]
 Checkpoint = Annotated[Path | None, _option("Keep the work in this file, and go on from it.")]
-Ask = Annotated[str | None, _option("Your own questions: file.py:name, or a sheet.")]
+Ask = Annotated[str | None, _option("The questions: file.py:name, or a sheet.")]
 
 
 @app.command()
@@ -47,9 +52,44 @@ def questions(
     with running(json, out, overwrite, [data]):
         from credo.cli.inputs import load_model, load_questions
 
-        asked = load_questions(ask, load_model(model, data))
+        asked = load_questions(ask, load_model(model, data), model)
         credo.write_judgements(asked, out, overwrite=overwrite)
     finish(None, json, out, {"questions": [question.label for question in asked]})
+
+
+@app.command()
+def interview(
+    model: Model,
+    answers: Annotated[
+        Path, typer.Option("--answers", "--sheet", help="The CSV sheet to keep, and to go on from.")
+    ] = Path("interview.csv"),
+    ask: Ask = None,
+    data: Data = None,
+    title: str | None = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, _option("By default, any that is free.", min=0, max=65535)] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    seed: Seed = None,
+) -> None:
+    """Let experts answer on a page that shows what their answers imply."""
+
+    def announce(address: str, is_private: bool) -> None:
+        print(f"The interview is at {address}", file=screen, flush=True)
+        print(f"Answers are kept in {answers}. Ctrl-C stops it.")
+        if not is_private:
+            print("Warning: others on this network could read the address and the answers.")
+        if browser and screen.isatty():
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    screen = sys.stdout
+    with running(False), contextlib.suppress(KeyboardInterrupt):
+        if not all(map(find_spec, ("fastapi", "plotly", "uvicorn"))):
+            raise InputError('This needs the app extra. In a clone, run: pip install ".[app]"')
+        from credo.app.server import serve
+        from credo.cli.inputs import load_model, load_questions
+
+        asked = load_questions(ask, made := load_model(model, data), model)
+        serve(made, asked, answers, title=title, host=host, port=port, seed=seed, announce=announce)
 
 
 @app.command()

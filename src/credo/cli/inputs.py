@@ -56,9 +56,16 @@ def load_model(
     return model.with_priors(learned) if priors else model
 
 
-def load_questions(address: str | None, model: Model) -> list[Judgement]:
+def load_questions(address: str | None, model: Model, home: str) -> list[Judgement]:
+    """By default, a list called `questions` in the file of `home`, or else generated ones."""
+    if not isinstance(model, Model):
+        raise InputError("Questions are about a model with hyperparameters, and this is a Problem.")
     if address is None:
-        return credo.questions(model)
+        file = home.rpartition(":")[0]
+        own = vars(_module(Path(file).resolve())).get("questions")
+        if not (isinstance(own, list | tuple) and own and isinstance(own[0], Judgement)):
+            return credo.questions(model)
+        address = f"{file}:questions"
     if ".py:" not in address:
         return credo.read_judgements(address, model=model, unanswered=True)
     return credo.dry_run(model, as_judgements(_named(address))).judgements

@@ -17,14 +17,19 @@ class LeastSquares(Method):
 
     Attributes:
         starts: How many starts to try. By default up to 24, until a fit is exact or recurs.
+            After an earlier result, this is the most.
         draws: The draws for the last steps, a power of two. By default as many as it takes for
             their error not to matter, from 8,192 to 262,144.
+        steps: The most of those last steps with each number of draws. A few meet the answers;
+            breaking ties between equal fits takes the rest.
     """
 
     starts: int | None = None
     draws: int | None = None
+    steps: int = 100
 
     def __post_init__(self) -> None:
+        whole_number(self.steps, "steps")
         if self.starts is not None:
             whole_number(self.starts, "starts")
         if (
@@ -39,10 +44,10 @@ class LeastSquares(Method):
     def fit(self, study: Study, run: Run) -> Fit:
         landscape = study.landscape(run.random("noise"))
         search = Search(landscape, study.coordinates, run.random("starts")(), run.report)
-        attempts = search.explore(self.starts)
+        attempts = search.explore(self.starts, run.earlier)
         start_losses = np.array([attempt.loss for attempt in attempts])
         best = search.best(attempts)
-        if (end := search.refine(best, self.draws)) is None:
+        if (end := search.refine(best, self.draws, self.steps)) is None:
             raise no_start(study, landscape)
         path, squares = map(np.array, zip(*best.path, strict=True))
         return Fit(

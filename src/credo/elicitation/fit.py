@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from credo.elicitation.least_squares.landscape import Landscape, Slopes
+from credo.elicitation.least_squares.search import Earlier
 from credo.elicitation.study import Study
 from credo.errors import InputError
 from credo.runtime.progress import Progress
@@ -22,6 +23,7 @@ class Run:
     replicate: int
     progress: Progress
     title: str
+    earlier: Earlier | None = None
 
     def random(self, purpose: str) -> Callable[[], np.random.Generator]:
         return lambda: stream(self.seed, purpose, self.replicate)

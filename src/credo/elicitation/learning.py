@@ -37,6 +37,7 @@ class Settings:
     replicates: int = 1
     imprecision: float | None = None
     carry_imprecision: bool = False
+    check: bool = True
 
     def __post_init__(self) -> None:
         if whole_number(self.replicates, "replicates") > 1 and self.carry_imprecision:
@@ -125,17 +126,17 @@ def _conclude(
         hyperparameters={n: v.item() if v.ndim == 0 else v.copy() for n, v in learned.items()},
         prior=Prior.learned(study.model, study.scenarios.base, priors),
         feedback=feedback.table,
-        revisit=_revisit(feedback, best, run),
+        revisit=_revisit(feedback, best, run, settings.check),
         identifiability=identifiability,
         results=results,
         judgements=study.judgements,
     )
 
 
-def _revisit(feedback: Feedback, fit: Fit, run: Run) -> pd.DataFrame:
+def _revisit(feedback: Feedback, fit: Fit, run: Run, searches: bool) -> pd.DataFrame:
     study, table = feedback.study, feedback.table
     is_weighed = np.array([claim.weight > 0 for claim in study.claims])
-    if (~table.met & is_weighed).any():
+    if searches and (~table.met & is_weighed).any():
         other = Feedback.of(study, [reconciled(study, fit.free, run)], [1.0], run.seed).table
         table = min(other, table, key=lambda each: (~each.met & is_weighed).sum())
     return table[~table.met & is_weighed].drop(columns="met")

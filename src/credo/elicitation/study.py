@@ -1,6 +1,6 @@
 """A model and judgements, checked against each other and ready to fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -158,6 +158,17 @@ class Study:
         """Every hyperparameter of the model, learned or not, in the model's order."""
         values = self._fixed | self.coordinates.values(free)
         return {name: values[name] for name in self.found.hypers}
+
+    def located(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The coordinates of an earlier result's hyperparameters."""
+        shapes = {name: self.hypers[name].shape for name in self.coordinates.shapes}
+        if odd := [n for n in shapes if n not in values or np.shape(values[n]) != shapes[n]]:
+            raise InputError(
+                f"This result is of another model: it has no {listing(odd)} like these."
+            )
+        with np.errstate(all="ignore"):
+            free = self.coordinates.located(values)
+        return np.where(np.isfinite(free), free, self.coordinates.start)
 
     def mixture(self, points: list[np.ndarray], weights: Iterable[float]) -> HyperMixture:
         return HyperMixture(tuple(map(self.values, points)), tuple(map(float, weights)))

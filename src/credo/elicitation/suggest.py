@@ -23,7 +23,7 @@ from credo.results.elicitation import Elicitation
 from credo.results.suggestions import Suggestions
 from credo.runtime.seeds import stream
 from credo.simulation.simulator import Simulator
-from credo.text import element_names, listing
+from credo.text import element_names
 
 _PROBS, _DRAWS = (0.1, 0.5, 0.9), 2**14
 _MOST_OF_A_SITE, _MOST_PAIRED = 8, 6
@@ -49,12 +49,10 @@ def suggest(
     offered = list(_generated(model)) if questions is None else as_judgements(questions)
     # The questions come first and stay the same, so later rounds need no new compiling.
     study = Study(model, [*(replace(q, weight=1.0) for q in offered), *learned.judgements])
-    if missing := study.coordinates.shapes.keys() - values.keys():
-        raise InputError(f"This result is of another model: it has no {listing(sorted(missing))}.")
     asked = {_identity(judgement) for judgement in learned.judgements if judgement.weight}
     fresh = [at for at, question in enumerate(offered) if _identity(question) not in asked]
     with np.errstate(all="ignore"):
-        slopes, origins = _slopes(study, study.coordinates.located(values), offered, fresh, learned)
+        slopes, origins = _slopes(study, study.located(values), offered, fresh, learned)
     imprecision = max(learned.identifiability.imprecision, _LEAST_IMPRECISION)
     units = slopes.units * np.where(study.coordinates.is_weight, 1, _OPEN)
     signal, noise = (

@@ -48,7 +48,7 @@ class Identifiability:
             sentences.append(f"Weakly determined: {listing(lone)}. See .identifiability.table.")
         if len(sentences) > _MOST_SENTENCES:
             more = len(sentences) - _MOST_SENTENCES
-            sentences[_MOST_SENTENCES:] = [f"There are {more} more; see .identifiability.table."]
+            sentences[_MOST_SENTENCES:] = [f"And {more} more; see .identifiability.table."]
         if tied:
             sentences.append(
                 "Among equal fits, the widest prior with locations nearest zero is taken."

@@ -117,6 +117,10 @@ def _answers(row: Row, wide: dict[str, tuple[str, float | None]]) -> Iterator[An
     amounts = [column for column in (*wide, "value", "lower", "upper") if not row.is_blank(column)]
     if not row["target"] and not amounts:
         return
+    if len({row[c].endswith("%") for c in wide if not row.is_blank(c)}) > 1 and not _in_percent(
+        row
+    ):
+        raise row.error("some values of this target have a percent sign, and some none.")
     for column, (kind, probability) in wide.items():
         yield Answer(row, kind, probability, _amount(row, column))
     if not any(row[column] for column in ("kind", "probability", "value", "lower", "upper")):
@@ -140,9 +144,15 @@ def _amount(row: Row, column: str) -> float | None:
     text, unit = row[column], row["unit"]
     if unit and text.casefold().endswith(unit.casefold()) and len(text) > len(unit):
         text = text[: -len(unit)]
-    is_share = text.endswith("%") and not plain_name(unit).startswith("percent")
+    is_share = text.endswith("%") and not _in_percent(row)
+    if is_share and unit and row["kind"].casefold() != "probability":
+        raise row.error(f"{row[column]!r} has a percent sign, and the unit is {unit!r}.")
     value = row.real(column, text.removesuffix("%") or text)
     return float(f"{value / 100:.15g}") if is_share and value else value
+
+
+def _in_percent(row: Row) -> bool:
+    return row["unit"].startswith("%") or plain_name(row["unit"]).startswith("percent")
 
 
 def _fractions(cells: list[tuple[Row, str]]) -> list[float]:

@@ -13,6 +13,7 @@ from credo.runtime.tables import Row, Table, plain_name, read_table, read_text
 from credo.text import listing
 
 _NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?\s*%?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d{1,18}")
 
 
@@ -91,6 +92,11 @@ def _array(path: Path, name: str, value: Any) -> Any:
         return value
     items = np.array(value, object)
     kinds = {type(item) for item in items.flat} - {type(None)}
+    texts = [item for item in items.flat if isinstance(item, str)]
+    if texts and all(map(_JSON_NUMBER.fullmatch, texts)):
+        raise InputError(
+            f"{path}: {name} has numbers in quotes, such as {texts[0]!r}. Remove them."
+        )
     if kinds & {list, dict} or (str in kinds and len(kinds) > 1):
         raise InputError(f"{path}: {name} must hold rows of equal length, all numbers or all text.")
     is_missing = np.array([item is None for item in items.flat], bool).reshape(items.shape)

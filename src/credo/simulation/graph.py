@@ -38,7 +38,7 @@ class Graph:
         unclaimed = any(value is None and name not in values for name, value in data.items())
         for name, sources in parents.items():
             # Without data, only its place in the model tells an outcome from a parameter.
-            looks_final = bool(sources.sites) and not sources.hypers and graph.is_leaf(name)
+            looks_final = bool(sources.sites) and not sources.hypers and graph._is_leaf(name)
             is_declared = name in found.observed or (name in data and data[name] is None)
             is_imputed = name.removesuffix("_unobserved") + "_observed" in found.observed
             if is_declared or is_imputed or (looks_final and (unclaimed or name in returned)):
@@ -47,7 +47,20 @@ class Graph:
         graph.outcomes.update(n for n in found.deterministic if f"{n}_observed" in found.observed)
         return graph
 
-    def is_leaf(self, name: str) -> bool:
+    @property
+    def of_single_cases(self) -> set[str]:
+        """Outcomes, or what may be such, and deterministic sites that follow them row by row."""
+        values = self.program.outputs["values"]
+        ends = {name for name, own in self.parents.items() if own.sites and self._is_leaf(name)}
+        ends = self.outcomes or ends
+        return ends | {
+            name
+            for name in values.keys() - self.parents.keys()
+            for end in self.ancestors(values[name]).sites & ends
+            if values[name].aval.shape == values[end].aval.shape
+        }
+
+    def _is_leaf(self, name: str) -> bool:
         return not any(name in sources.sites for sources in self.parents.values())
 
     def ancestors(self, variables: Any) -> Sources:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,15 @@ _FLOW = Stage(2**16, 0.003, tolerance=0.06, most_steps=50, with_noise=True, most
 _LEAST_IMPRECISION, _LEAST_WITH_TIES = 2e-4, 2e-3
 _EXACT_FIT, _CLOSE_FIT, _FAIR_FIT, _POOR_FIT, _NO_FIT = 0.005, 0.015, 0.025, 0.05, 0.25
 _FLOW_STARTS = 3
+_AS_BEFORE = 1.5  # times the earlier error
 _MOST_STARTS, _MOST_DRAWS, _MOST_TIGHTENINGS = 24, 2**18, 4
+
+
+class Earlier(NamedTuple):
+    """Where a fit to other answers ended, and its root mean square gap."""
+
+    free: np.ndarray
+    error: float
 
 
 @dataclass(eq=False)
@@ -53,9 +62,11 @@ class Search:
         ends = (self._approach(Attempt(start), "finding the scale", True) for start in starts)
         return next(filter(None, ends), None)
 
-    def explore(self, starts: int | None) -> list[Attempt]:
+    def explore(self, starts: int | None, earlier: Earlier | None = None) -> list[Attempt]:
         """Try `starts` starts or, by default, until a better fit has become unlikely."""
-        attempts: list[Attempt] = []
+        attempts = [self._resume(earlier)] if earlier else []
+        if earlier and self._error(attempts[0].loss) < max(_FAIR_FIT, _AS_BEFORE * earlier.error):
+            return attempts
         while len(attempts) < (starts or _MOST_STARTS):
             best = self.best(attempts).end if attempts else None
             start, held, is_rough = self._proposals.next(best)
@@ -71,9 +82,18 @@ class Search:
                 attempt.path.clear()
                 if rough := self._approach(attempt, activity, len(attempts) % 2 == 1):
                     self._descend(attempt, rough.point.free, _FINE, activity)
-            if starts is None and self._is_settled(attempts):
+            if (starts is None or earlier) and self._is_settled(attempts):
                 break
         return attempts
+
+    def _resume(self, earlier: Earlier) -> Attempt:
+        attempt, activity = Attempt(earlier.free), "from the earlier fit"
+        self._descend(attempt, earlier.free, _FINE, activity)
+        if self._error(attempt.loss) > _NO_FIT:
+            attempt.path.clear()
+            if rough := self._approach(attempt, activity, False):
+                self._descend(attempt, rough.point.free, _FINE, activity)
+        return attempt
 
     def best(self, attempts: list[Attempt]) -> Attempt:
         """Of those that fit best, as far as a few draws tell, the first that is near `init`."""
@@ -81,12 +101,13 @@ class Search:
         alike = [a for a in attempts if _are_alike(self._error(a.loss), least)]
         return min(alike, key=lambda a: self._proposals.strayed(a.end.point.free) if a.end else 0)
 
-    def refine(self, attempt: Attempt, draws: int | None) -> Descent | None:
+    def refine(self, attempt: Attempt, draws: int | None, steps: int) -> Descent | None:
         """Add draws until their error is small beside the expert's, or no longer matters."""
         most = draws or min(self._landscape.simulate.most_draws, _MOST_DRAWS)
         if self._landscape.is_weight.any():
-            return self._refine_flow(attempt, draws or min(_FLOW.size, most))
-        stage, slopes, tightenings = replace(_REFINE, size=min(_REFINE.size, most)), None, 0
+            return self._refine_flow(attempt, draws or min(_FLOW.size, most), steps)
+        stage = replace(_REFINE, size=min(_REFINE.size, most), most_steps=steps)
+        slopes, tightenings = None, 0
         while last := attempt.end:
             activity = f"refining on {stage.size:,} draws"
             end = self._descend(attempt, last.point.free, stage, activity, last.tie_break, slopes)
@@ -109,9 +130,10 @@ class Search:
                 slopes = slopes if is_enough else None
         return None
 
-    def _refine_flow(self, attempt: Attempt, size: int) -> Descent | None:
+    def _refine_flow(self, attempt: Attempt, size: int, steps: int) -> Descent | None:
         """A flow can meet almost anything, so following answers more closely only adds wiggles."""
-        stage, activity = replace(_FLOW, size=size), f"refining on {size:,} draws"
+        stage = replace(_FLOW, size=size, most_steps=min(steps, _FLOW.most_steps))
+        activity = f"refining on {size:,} draws"
         for _ in range(_MOST_TIGHTENINGS + 1):
             if last := attempt.end:
                 end = self._descend(attempt, last.point.free, stage, activity, last.tie_break)
