@@ -5,6 +5,7 @@ import jax
 import pytest
 from hypothesis import settings
 
+jax.config.update("jax_num_cpu_devices", 2)  # the second stands in for a GPU
 os.environ.setdefault("CREDO_CACHE", str(Path(__file__).parents[1] / ".pytest_cache/credo"))
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")

@@ -32,7 +32,7 @@ def run_kernel(distribution, step_size, draws, metric=None, **settings):
     chain = Chain(
         random.normal(size=size), random, Centring.plain(size), metric, step_size, 10, **settings
     )
-    return kernel.advance(chain, draws, with_forces=False)[1]
+    return kernel.advance([chain], draws, with_forces=False)[1][0]
 
 
 def test_nuts_behaves_as_blackjaxs():

@@ -2,6 +2,7 @@
 
 from credo.density.compiled import Compiled
 from credo.models.model import Model
+from credo.sampling.layout import Layout
 from credo.sampling.mcmc import prepare
 
 
@@ -13,5 +14,5 @@ def compile(model: Model) -> Model:
     """
     snapshot = Compiled.of(model)
     if snapshot.density:
-        prepare(snapshot.density)
+        prepare(snapshot.density, width=Layout.of(snapshot.density, None, None, None).width)
     return snapshot

@@ -4,14 +4,13 @@ import contextlib
 import sys
 import threading
 import webbrowser
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import credo
-from credo.cli.running import finish, running
+from credo.cli.running import connected, finish, require_extra, running
 from credo.errors import InputError
 
 app = typer.Typer(
@@ -36,6 +35,7 @@ Seed = Annotated[int | None, _option("Fresh, and recorded, if absent.")]
 Overwrite = Annotated[bool, _option("Replace the output if it exists.", "--overwrite", "--force")]
 Json = Annotated[bool, _option("Print the summary as JSON.", "--json")]
 Checkpoint = Annotated[Path | None, _option("Keep the work in this file, and go on from it.")]
+Scheduler = Annotated[str | None, _option("Run on the Dask cluster at this address.")]
 Ask = Annotated[str | None, _option("The questions: file.py:name, or a sheet.")]
 
 
@@ -83,8 +83,7 @@ def interview(
 
     screen = sys.stdout
     with running(False), contextlib.suppress(KeyboardInterrupt):
-        if not all(map(find_spec, ("fastapi", "plotly", "uvicorn"))):
-            raise InputError('This needs the app extra. In a clone, run: pip install ".[app]"')
+        require_extra("app", "fastapi", "plotly", "uvicorn")
         from credo.app.server import serve
         from credo.cli.inputs import load_model, load_questions
 
@@ -104,19 +103,25 @@ def elicit(
     ] = False,
     flow: Annotated[list[str] | None, _option("A site for a joint prior; repeat it.")] = None,
     imprecision: Annotated[float | None, _option("The error in a stated probability.")] = None,
+    scheduler: Scheduler = None,
     seed: Seed = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Learn the priors from a sheet of answers."""
-    with running(json, out, overwrite, [sheet, data]):
+    with running(json, out, overwrite, [sheet, data]), connected(scheduler) as executor:
         from credo.cli.inputs import load_model
 
         made = load_model(model, data)
         said = credo.read_judgements(sheet, model=made, sheet=tab)
         is_panel = len({each.expert for each in said} - {None}) > 1 and not together
         verb: Any = credo.elicit_panel if is_panel else credo.elicit
-        result = _saved(verb(made, said, flow=flow or (), imprecision=imprecision, seed=seed), out)
+        result = _saved(
+            verb(
+                made, said, flow=flow or (), imprecision=imprecision, seed=seed, executor=executor
+            ),
+            out,
+        )
     finish(result, json, out)
 
 
@@ -130,12 +135,16 @@ def optimize(
     maximum_likelihood: Annotated[bool, _option("No priors.", "--maximum-likelihood")] = False,
     time_limit: Annotated[float | None, _option("In seconds.")] = None,
     checkpoint: Checkpoint = None,
+    scheduler: Scheduler = None,
     seed: Seed = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Find the mode."""
-    with running(json, out, overwrite, [data, priors, checkpoint]):
+    with (
+        running(json, out, overwrite, [data, priors, checkpoint]),
+        connected(scheduler) as executor,
+    ):
         from credo.cli.inputs import load_model
 
         result = credo.optimize(
@@ -145,6 +154,7 @@ def optimize(
             time_limit=time_limit,
             checkpoint=checkpoint,
             seed=seed,
+            executor=executor,
         )
         _saved(result, out)
     finish(result, json, out)
@@ -156,19 +166,23 @@ def sample(
     out: Out = None,
     data: Data = None,
     priors: Priors = None,
-    chains: int = 4,
-    draws: Annotated[int, typer.Option(help="The least for each chain.")] = 1000,
+    chains: Annotated[int | None, _option("By default 4, or more on a GPU.")] = None,
+    draws: Annotated[int | None, _option("The least for each chain; by default 1,000.")] = None,
     warmup: Annotated[int | None, _option("By default, as many draws as help.")] = None,
     max_draws: Annotated[int | None, _option("The most for each chain.")] = None,
     start: Annotated[Path | None, _option("A saved mode to start near.")] = None,
     log_likelihood: Annotated[bool, _option("Save it, pointwise.", "--log-likelihood")] = False,
     checkpoint: Checkpoint = None,
+    scheduler: Scheduler = None,
     seed: Seed = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Draw from the posterior."""
-    with running(json, out, overwrite, [data, priors, start, checkpoint]):
+    with (
+        running(json, out, overwrite, [data, priors, start, checkpoint]),
+        connected(scheduler) as executor,
+    ):
         from credo.cli.inputs import load_model
 
         if not isinstance(fit := start and credo.load(start), credo.Optimum | None):
@@ -183,6 +197,7 @@ def sample(
             log_likelihood=log_likelihood,
             checkpoint=checkpoint,
             seed=seed,
+            executor=executor,
         )
         _saved(result, out)
     finish(result, json, out)

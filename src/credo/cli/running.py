@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import typer
 from credo.errors import ConvergenceWarning, InputError
 
 BAD_INPUT, DOUBTFUL, INTERRUPTED = 2, 3, 130
+_SECONDS_TO_CONNECT = 10
 
 
 @contextmanager
@@ -38,6 +40,29 @@ def running(
     except KeyboardInterrupt:
         typer.echo("Interrupted.", err=True)
         raise typer.Exit(INTERRUPTED) from None
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    if not all(map(find_spec, packages)):
+        raise InputError(f'This needs the {extra} extra. In a clone, run: pip install ".[{extra}]"')
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    if scheduler is None:
+        yield None
+        return
+    require_extra("dask", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
+    with client:
+        if not client.nthreads():
+            typer.echo("Waiting for the cluster's first worker.", err=True)
+        yield client.get_executor()
 
 
 def _check_output(out: Path, overwrite: bool, inputs: Sequence[Path | None]) -> None:

@@ -62,6 +62,11 @@ class Density(abc.ABC):
         return False
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether it calls no Python code."""
+        return True
+
+    @property
     def gains_from_threads(self) -> bool:
         return True
 
@@ -73,7 +78,7 @@ class Density(abc.ABC):
     @property
     def cost(self) -> int:
         """Of the log density and its gradient, in multiply-adds, roughly."""
-        return 2 * (self.total.size + sum(map(np.size, self.total.constants)))
+        return 2 * self.total.traffic
 
     @functools.cached_property
     def size(self) -> int:

@@ -8,6 +8,7 @@ from credo.density.density import Density
 from credo.errors import InputError
 from credo.models.data_checks import has_any, holders
 from credo.models.source import Source
+from credo.runtime.devices import computing
 from credo.text import listing
 
 
@@ -34,7 +35,7 @@ def explain_failure(density: Density, source: Source, position: np.ndarray) -> I
             )
     for name in ordered:
         own = program.select(lambda outputs, name=name: outputs[name])  # type: ignore[misc]
-        with jax.enable_x64(True):
+        with computing():
             slope = jax.grad(lambda x, own=own: own(x, *rest).sum())(np.array(position))
         if not np.isfinite(np.asarray(slope)).all():
             return InputError(

@@ -15,9 +15,9 @@ import numpyro.distributions as dist
 from jax.extend import core
 
 from credo.models.source import Message
+from credo.runtime.blas import one_blas_thread
 from credo.runtime.programs import Program
 from credo.runtime.rows import RowMap
-from credo.runtime.tasks import one_blas_thread
 
 _FEWEST_ROWS = 100
 _SPARE_NUMBERS = 2**22

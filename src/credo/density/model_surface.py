@@ -64,6 +64,9 @@ class ModelSurface(Surface):
         )
         self.widths = 2 * np.minimum(scale, np.maximum(abs(self.centre), 2))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelSurface, (self._density.model, self.is_likelihood)
+
     def spread(self, shares: np.ndarray) -> np.ndarray:
         """Every second start keeps near the centre, and any that cannot be evaluated draws in."""
         density, offsets = self._density, special.ndtri(shares)

@@ -1,9 +1,8 @@
 """The density of a model."""
 
 import functools
-import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Self
 
@@ -32,12 +31,9 @@ from credo.runtime.rows import RowMap
 
 @dataclass(frozen=True, eq=False)
 class ModelDensity(Density):
-    """`token` lets a worker that is sent this density many times trace it once."""
-
     model: Model
     source: Source
     is_for_modes: bool
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def of(cls, model: Model, is_for_modes: bool = False) -> Self:
@@ -91,7 +87,7 @@ class ModelDensity(Density):
         return explain_failure(self, self.source, position)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (_Sent(self.token, self.model, self.is_for_modes),)
+        return ModelDensity.of, (self.model, self.is_for_modes)
 
 
 def traced(
@@ -115,15 +111,3 @@ def _unconstrained(site: Message) -> jax.Array:
     # The inverse of a simplex or a correlation reads only part of the value.
     is_faithful = jnp.allclose(transform(free), site["value"], 1e-6, 1e-9)
     return jnp.where(is_faithful | ~jnp.isfinite(free).all(), free, jnp.nan)
-
-
-@dataclass(frozen=True)
-class _Sent:
-    token: str
-    model: Model = field(compare=False)
-    is_for_modes: bool
-
-
-@functools.lru_cache(maxsize=4)
-def _received(sent: _Sent) -> ModelDensity:
-    return ModelDensity.of(sent.model, sent.is_for_modes)

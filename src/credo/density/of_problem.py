@@ -4,12 +4,9 @@ An element's position is its working value, with a logit or a logarithm to lift 
 """
 
 import functools
-import pickle
-import uuid
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import cloudpickle
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -38,7 +35,6 @@ _COST_OF_A_CALLBACK = 10**6
 class ProblemDensity(Density):
     ready: Ready
     callbacks: list[Callback]
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def of(cls, problem: Problem, is_checked: bool = False) -> Self:
@@ -65,6 +61,10 @@ class ProblemDensity(Density):
     @property
     def prior_terms(self) -> list[str]:
         return ["prior"]
+
+    @property
+    def is_compiled(self) -> bool:
+        return not self.callbacks
 
     @property
     def gains_from_threads(self) -> bool:
@@ -94,7 +94,7 @@ class ProblemDensity(Density):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (_Sent(self.token, cloudpickle.dumps(self.ready.problem)),)
+        return ProblemDensity.of, (self.ready.problem,)
 
 
 def _run(
@@ -184,14 +184,3 @@ def _survey(layout: Layout) -> Survey:
             unconstrained_shape=shape,
         )
     return Survey({}, sites, {}, ["objective"], {}, {}, [])
-
-
-@dataclass(frozen=True)
-class _Sent:
-    token: str
-    problem: bytes = field(compare=False)
-
-
-@functools.lru_cache(maxsize=4)
-def _received(sent: _Sent) -> ProblemDensity:
-    return ProblemDensity.of(pickle.loads(sent.problem))

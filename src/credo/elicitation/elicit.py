@@ -17,6 +17,7 @@ from credo.results.elicitation import Elicitation
 from credo.results.plan import Plan
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
+from credo.runtime.tasks import engaged
 
 
 def elicit(
@@ -56,7 +57,7 @@ def elicit(
     """
     settings = Settings(method or LeastSquares(), replicates, imprecision, carry_imprecision, check)
     study = answered(settings.study(model, judgements, flow))
-    with Progress(progress) as bars:
+    with engaged(executor) as executor, Progress(progress) as bars:
         run = Run(resolve_seed(seed), 0, bars, "elicit", _earlier(study, start, settings))
         result = learn(study, settings, run, executor)
     for doubt in result.doubts:

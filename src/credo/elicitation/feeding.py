@@ -17,6 +17,7 @@ from credo.errors import InputError
 from credo.models.model import Model, derived_names, inputs_of, source_of
 from credo.models.source import Source
 from credo.models.survey import Survey, outline
+from credo.runtime.devices import computing
 from credo.runtime.precision import isolated
 from credo.runtime.programs import Program
 from credo.simulation.simulator import Simulator
@@ -151,6 +152,6 @@ def _nudged(original: Any, where: Any) -> Any:
     else:
         array[where] += (1 + (pattern > 0.015)).astype(array.dtype)
     if isinstance(original, jax.Array):
-        with jax.enable_x64(True):
+        with computing():
             return jax.device_put(array)
     return array.tolist() if isinstance(original, list) else array[()]

@@ -11,6 +11,7 @@ import numpy as np
 
 from credo.elicitation.coordinates import Coordinates, split
 from credo.elicitation.scenarios import Scenario, Scenarios
+from credo.runtime.devices import Device, placed
 from credo.runtime.programs import Code, executable
 from credo.simulation.noise import Layout, Noise, width_of
 from credo.simulation.simulator import Sampler, over_draws
@@ -20,6 +21,7 @@ type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 _MOST_NUMBERS_HELD, _MOST_NUMBERS_COMPUTED, _MOST_NUMBERS_A_CALL = 2**24, 2**28, 2**23
 _DENSITY_DRAWS = 1024
 _WIDE_NOISE = 32
+_DRAWS_A_FIT = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,9 @@ class Forward:
         counts = _density_counts(first, coordinates)
         lead = first.simulator.sampler(_picker(first, list(counts)))
         samplers = [other.simulator.sampler(_picker(other, [])) for other in others]
-        self.blocks = [_block([lead], shapes, tuple(counts.values()))]
-        self.blocks += [_block(group, shapes, ()) for group in _alike(samplers)]
+        self.device = lead.device_for(_DRAWS_A_FIT)
+        self.blocks = [_block([lead], shapes, tuple(counts.values()), self.device)]
+        self.blocks += [_block(group, shapes, (), self.device) for group in _alike(samplers)]
         self.densities = self.blocks[0].densities
 
         width = sum(map(width_of, {block.layout for block in self.blocks}))
@@ -74,7 +77,9 @@ class FixedNoise:
 
     def __init__(self, forward: Forward, random: Callable[[], np.random.Generator]) -> None:
         self._forward, self.most_draws = forward, forward.most_draws
-        self._runs = [executable(columns, *block.settings) for block in forward.blocks]
+        self._runs = [
+            executable(columns, *block.settings, device=forward.device) for block in forward.blocks
+        ]
         self._sequences: dict[tuple[Layout, int], tuple[Noise, list[Any]]] = {
             key: (Noise(key[0], random(), quasi=True), [])
             for key in {(block.layout, block.chunk) for block in forward.blocks}
@@ -103,8 +108,7 @@ class FixedNoise:
             parts = (np.split(array, count) for array in noise.next(count * block.chunk))
             made = list(zip(*parts, strict=True))
             if width_of(block.layout) > _WIDE_NOISE:  # worth moving once, not in every call
-                with jax.enable_x64(True):
-                    made = jax.device_put(made)
+                made = placed(made, self._forward.device)
             chunks += made
         return chunks
 
@@ -127,15 +131,15 @@ def columns(
     return one if scenarios == 1 else several
 
 
-def _block(samplers: list[Sampler], shapes: Shapes, counts: tuple[int, ...]) -> Block:
+def _block(
+    samplers: list[Sampler], shapes: Shapes, counts: tuple[int, ...], device: Device
+) -> Block:
     first, constants = samplers[0], [sampler.program.constants for sampler in samplers]
     stacked = (
         constants[0] if len(samplers) == 1 else tuple(map(np.stack, zip(*constants, strict=True)))
     )
-    with jax.enable_x64(True):
-        stacked = jax.device_put(stacked)
     settings = first.program.code, shapes, counts, len(samplers)
-    return Block(settings, stacked, first.layout, first.chunk, sum(counts))
+    return Block(settings, placed(stacked, device), first.layout, first.chunk, sum(counts))
 
 
 def _alike(samplers: list[Sampler]) -> Iterator[list[Sampler]]:

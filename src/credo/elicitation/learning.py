@@ -20,9 +20,10 @@ from credo.judgements.base import Judgement
 from credo.models.model import Model, with_flow
 from credo.models.summary import observed_sites
 from credo.results.elicitation import Elicitation
+from credo.runtime.blas import one_blas_thread
 from credo.runtime.checks import real_number, whole_number
 from credo.runtime.provenance import as_arguments, versions
-from credo.runtime.tasks import run_tasks
+from credo.runtime.tasks import Shared
 from credo.simulation.prior import Prior
 from credo.text import listing
 
@@ -74,10 +75,8 @@ def learn(study: Study, settings: Settings, run: Run, executor: Executor | None)
     count = settings.replicates
     runs = [replace(run, replicate=at, title=f"replicate {at}") for at in range(count)]
     fit = functools.partial(_fit, settings.method, study)
-    outcomes = run_tasks(
-        [functools.partial(fit, r) for r in (runs if count > 1 else [run])], executor
-    )
-    with np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
+        outcomes = Shared(fit, executor).outcomes(runs if count > 1 else [run])
         return _conclude(study, outcomes, settings, run)
 
 

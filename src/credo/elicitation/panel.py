@@ -21,7 +21,7 @@ from credo.results.panel import Panel
 from credo.runtime.checks import real_number
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
-from credo.runtime.tasks import results_of
+from credo.runtime.tasks import engaged, results_of
 from credo.simulation.prior import Prior
 from credo.text import choices, listing
 
@@ -58,10 +58,10 @@ def elicit_panel(
         except InputError as error:
             raise InputError(f"For expert {name!r}: {error}") from error
     together = settings.study(model, _evened(judgements, shares, studies), ())
-    with Progress(progress) as bars:
+    with engaged(executor) as executor, Progress(progress) as bars:
         titled = [("consensus", together), *studies.items()]
-        fit = functools.partial(_fit, settings, Run(seed, 0, bars, ""))
-        consensus, *fits = results_of(fit, titled, executor)
+        fit = functools.partial(_fit, settings, Run(seed, 0, bars, ""), titled)
+        consensus, *fits = results_of(fit, range(len(titled)), executor)
     experts = dict(zip(shares, fits, strict=True))
     doubts = [f"For {name}: {doubt}" for name, fit in experts.items() for doubt in fit.doubts]
     doubts += [
@@ -76,8 +76,9 @@ def elicit_panel(
     return Panel(experts, shares, pool, consensus, _disagreement(experts), doubts)
 
 
-def _fit(settings: Settings, run: Run, titled: tuple[str, Study]) -> Elicitation:
-    return learn(titled[1], settings, replace(run, title=titled[0]), None)
+def _fit(settings: Settings, run: Run, titled: list[tuple[str, Study]], at: int) -> Elicitation:
+    title, study = titled[at]
+    return learn(study, settings, replace(run, title=title), None)
 
 
 def _shares(judgements: list[Judgement], weights: Mapping[str, float] | None) -> dict[str, float]:

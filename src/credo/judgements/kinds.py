@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self, dataclass_transform
 
-import jax
 import numpy as np
 
 from credo.errors import InputError
@@ -23,6 +22,7 @@ from credo.judgements.statements import (
 from credo.judgements.targets import Target, label
 from credo.models.blame import blame
 from credo.runtime.checks import positive_number, real_array, real_number
+from credo.runtime.devices import computing
 from credo.text import element_names
 
 _QUANTILES_OF_DRAWS = 19
@@ -322,7 +322,7 @@ class Statistic(Judgement):
 
     def _compute(self, draws: Any) -> Any:
         try:
-            with jax.enable_x64(True):
+            with computing():
                 value = draws.__array_namespace__().asarray(self.function(draws), dtype=float)
         except Exception as error:
             raise blame(f"The function of {self.title}", error) from error

@@ -11,6 +11,7 @@ from numpyro.distributions.constraints import is_dependent
 
 from credo.errors import InputError
 from credo.models.source import Source
+from credo.runtime.devices import computing
 from credo.runtime.programs import Program
 from credo.text import listing
 
@@ -51,7 +52,7 @@ def refuse_impossible(name: str, value: np.ndarray | None, program: Program) -> 
     ) or is_dependent(support := part(*DUMMIES).unpacked()):
         return
     else:
-        with jax.enable_x64(True):
+        with computing():
             is_outside = np.logical_not(support(np.array(value)))
         is_outside &= ~np.ma.getmaskarray(value).any(tuple(range(-support.event_dim, 0)))
         found = f"values that its distribution cannot produce (its support is {support})"

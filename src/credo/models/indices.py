@@ -8,6 +8,7 @@ import numpy as np
 from jax.extend import core, source_info_util
 
 from credo.errors import InputError
+from credo.runtime.devices import computing
 from credo.runtime.precision import LIBRARY_FOLDERS
 from credo.runtime.programs import Program
 
@@ -91,7 +92,7 @@ def _lookup_inside(step: core.JaxprEqn, outside: Lookup) -> Lookup:
             arguments = dict(zip(read, known, strict=True))
             return part(*(arguments.get(inner, 0) for inner in outer))  # the rest are not read
 
-        with jax.enable_x64(True):
+        with computing():
             return (jax.vmap(run, axes) if 0 in axes else run)(*values)
 
     return lookup

@@ -122,7 +122,12 @@ class Dispatcher:
         if not self._crew and self._evaluations and (self._executor or ahead > _WORTH_PROCESSES):
             witness = queue.witness
             is_intact = gives(self.descender.function, witness.point, witness.value)
-            self._crew = Crew(self.descender.advance, is_intact, self._executor)
+            self._crew = Crew(
+                self.descender.advance,
+                is_intact,
+                self._executor,
+                is_exclusive=not self._is_compiled,
+            )
             self._crew.hire()
         return self._crew.size if self._crew and self._crew.is_ready else 0
 

@@ -20,12 +20,13 @@ from credo.optimization.search import Search
 from credo.optimization.starts import drawn, given
 from credo.problems.problem import Problem
 from credo.results.optimum import Optimum
+from credo.runtime.blas import one_blas_thread
 from credo.runtime.checkpoints import Checkpoint, opened
 from credo.runtime.checks import positive_number, whole_number
 from credo.runtime.progress import Progress
 from credo.runtime.provenance import as_arguments
 from credo.runtime.seeds import resolve_seed
-from credo.runtime.tasks import checked_executor, one_blas_thread
+from credo.runtime.tasks import engaged
 
 _STARTS, _MAX_STARTS, _MOST_STARTS = 20, 320, 10**6
 _PROBES = 8
@@ -73,8 +74,12 @@ def optimize(
     count = min(_STARTS, most) if starts is None else 0
     if isinstance(starts, Number):
         count = whole_number(starts, "starts", most=_MOST_STARTS)
-    executor = checked_executor(executor)
-    with opened(checkpoint) as kept, Progress(progress) as bars, np.errstate(all="ignore"):
+    with (
+        engaged(executor) as executor,
+        opened(checkpoint) as kept,
+        Progress(progress) as bars,
+        np.errstate(all="ignore"),
+    ):
         seed = kept.seed if seed is None and kept and kept.seed is not None else fresh
         surface = surface_of(model, maximum_likelihood, check)
         points = drawn(surface, count, seed, 0) if count else given(surface, starts, seed)

@@ -23,9 +23,10 @@ from credo.optimization.walk import Walk
 from credo.problems.problem import Problem
 from credo.results.optimum import Optimum
 from credo.results.profiles import Profiles
+from credo.runtime.blas import one_blas_thread
 from credo.runtime.checks import real_number
 from credo.runtime.progress import Progress
-from credo.runtime.tasks import checked_executor, one_blas_thread
+from credo.runtime.tasks import engaged
 from credo.text import listing
 
 _BETTER, _ATTEMPTS = 0.01, 3
@@ -59,11 +60,16 @@ def profile(
         raise InputError(f"level must lie between 0 and 1, as 0.95 does, and not be {level!r}.")
     if not isinstance(fit, Optimum | None):
         raise InputError(f"profile takes a model and then the result of optimize, not {fit!r}.")
-    executor, root = checked_executor(executor), float(special.ndtri((1 + level) / 2))
+    root = float(special.ndtri((1 + level) / 2))
     surface = surface_of(model, bool(fit and fit.maximum_likelihood), False)
     wanted = None if names is None else surface.naming.chosen(names)
     fit = fit or optimize(model, seed=seed, progress=progress, executor=executor)
-    with Progress(progress) as bars, one_blas_thread(), np.errstate(all="ignore"):
+    with (
+        engaged(executor) as executor,
+        Progress(progress) as bars,
+        one_blas_thread(),
+        np.errstate(all="ignore"),
+    ):
         point = _mode(surface, fit)
         for attempt in range(_ATTEMPTS):
             profiler = Profiler(surface, point, executor)

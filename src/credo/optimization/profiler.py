@@ -104,9 +104,7 @@ class Profiler:
             tolerance=_TOLERANCE / (1000 if is_tethered else 1),  # a spring hides gentle slopes
             unit=1.0,
         )
-        return Dispatcher(
-            descender, surface.is_compiled, None if is_tethered else self._executor, np.inf
-        )
+        return Dispatcher(descender, surface.is_compiled, self._executor, np.inf)
 
     def _stops(self, dispatcher: Dispatcher, is_tethered: bool, asked: list[Any]) -> list[Stop]:
         surface, size, rows = self._surface, len(self._point), np.arange(len(asked))

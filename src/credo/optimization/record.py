@@ -171,5 +171,5 @@ def _notes(search: Search, laplace: Laplace | None, undetermined: list[str]) -> 
     if len(search.surface.widths) > MOST_COORDINATES:
         notes.append(f"There are no standard errors beyond {MOST_COORDINATES:,} coordinates.")
     if dispatcher.obstacle:
-        notes.append(f"One core was used, since {dispatcher.obstacle}")
+        notes.append(f"One core was used. {dispatcher.obstacle}")
     return notes

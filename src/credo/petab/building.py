@@ -1,8 +1,4 @@
-"""Compile a model once, into a cache that is keyed by its content.
-
-A build runs in a process and a folder of its own, and is renamed into place only when it is whole.
-So builds may run side by side, or be killed, and the cache never holds a part of one.
-"""
+"""Compile a model once, in a process of its own, under a name that comes from its content."""
 
 import hashlib
 import os
@@ -12,18 +8,15 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from credo.errors import InputError
+from credo.petab import cache
 
-_ABANDONED = 24 * 3600  # seconds
 _COMPILERS = {
     "linux": "sudo apt install g++",
     "darwin": "xcode-select --install",
@@ -39,39 +32,14 @@ def module_name(content: str) -> str:
 
 def built(module: str, importer_in: Callable[[Path], Any], report: Callable[[], None]) -> Path:
     """The folder that holds the module. `importer_in` makes AMICI's importer for a folder."""
-    cache = Path(os.environ.get("CREDO_CACHE") or platformdirs.user_cache_dir("credo")) / "petab"
-    if (final := cache / module).is_dir():
+    if (final := cache.folder_of(module)).is_dir():
         return final
     _require_compiler()
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(
-            prefix="building_", dir=cache, ignore_cleanup_errors=True
-        )
-    except OSError as error:
-        raise InputError(
-            f"The cache {cache} cannot be written. Set CREDO_CACHE to a folder."
-        ) from error
-    for old in cache.glob("building_*"):
-        if time.time() - _changed(old) > _ABANDONED:
-            shutil.rmtree(old, ignore_errors=True)
-    with scratch as name:
-        _build(importer_in(Path(name, "source")), Path(name), cache / f"{module}.log", report)
-        (whole := Path(name, "whole")).mkdir()
-        Path(name, "source", module).rename(whole / module)
-        try:
-            whole.rename(final)
-        except OSError:
-            if not final.is_dir():  # or else another process has finished first
-                raise
+    with cache.adding(module) as (scratch, package):
+        log = final.with_suffix(".log")
+        _build(importer_in(scratch / "source"), scratch, log, report)
+        (scratch / "source" / module).rename(package)
     return final
-
-
-def _changed(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except FileNotFoundError:  # another process has just finished with it
-        return time.time()
 
 
 def _require_compiler() -> None:

@@ -3,9 +3,12 @@
 import functools
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from credo.petab.cache import packed, unpacked
 
 
 class Tolerance(NamedTuple):
@@ -73,14 +76,12 @@ class Solver:
         return values, slopes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Solver, (
-            self.folder,
-            self.module,
-            self.experiments,
-            self.free,
-            self.fixed,
-            self.parts,
-        )
+        fields = self.experiments, self.free, self.fixed, self.parts
+        return _received, (self.module, packed(Path(self.folder), self.module), *fields)
+
+
+def _received(module: str, files: dict[str, bytes], *fields: Any) -> Solver:
+    return Solver(str(unpacked(module, files)), module, *fields)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import io
 import textwrap
 from collections.abc import Iterable, Sequence
 from math import ceil
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from credo.errors import InputError
 from credo.text import choices
 
 MODEL, EXPERT, UNMET, FAINT = "#0072b2", "#222222", "#d55e00", "#9a9a9a"
+_MOST_NUMBERS = 2**24
 MOST_PANELS = 64
 
 type Names = str | Iterable[str] | None
@@ -93,3 +95,10 @@ def chosen(labels: Iterable[str], names: Names) -> list[str]:
     if not picked:
         raise InputError("names is empty, so there is nothing to plot.")
     return list(dict.fromkeys(picked))
+
+
+def thinned(array: Any, fewest: int = 200) -> Any:
+    """Evenly spread draws of a huge site, as many as can be held, but no fewer than `fewest`."""
+    chains, draws = array.shape[:2]
+    wanted = max(_MOST_NUMBERS * draws // max(array.size, 1), -(-fewest // chains))
+    return array[:, :: max(draws // wanted, 1)]

@@ -13,12 +13,13 @@ from credo.models.axes import DRAWS, stored_name
 from credo.models.model import Model, source_of
 from credo.models.survey import learned_priors, survey
 from credo.plots.densities import span
-from credo.plots.layout import EXPERT, FAINT, MODEL, Figure, Names, chosen, panels, plain
+from credo.plots.layout import EXPERT, FAINT, MODEL, Figure, Names, chosen, panels, plain, thinned
 from credo.runtime.seeds import stream
 from credo.simulation.simulator import Simulator
 from credo.text import choices
 
 _MOST_SITES, _MOST_ELEMENTS, _MOST_INTERVALS = 10, 24, 300
+_FEWEST_DRAWS = 50
 
 
 def traces(trace: xr.DataTree, names: Names = None) -> Figure:
@@ -40,12 +41,14 @@ def prior_posterior(model: Model, trace: xr.DataTree, names: Names = None) -> Fi
     sites = [name for name in sites if names is not None or name in found.sites]
     if not sites:
         raise InputError("No site of the trace has a proper prior in this model.")
+    shown = _sites(posterior[list(map(stored_name, sites))], names, _MOST_ELEMENTS)
+    sites = [name for name in sites if stored_name(name) in shown]
     sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in sites])
     made = sampler.draw(learned_priors(source, found), 4000, stream(0, "plot"))
     prior = dict(zip(map(stored_name, sites), made, strict=True))
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
-    for name in _sites(posterior[list(prior)], names, _MOST_ELEMENTS):
+    for name in shown:
         array = posterior[name]
         for index in itertools.islice(np.ndindex(array.shape[2:]), _MOST_ELEMENTS - len(after)):
             own, draws = array[:, :, *index], prior[name][:, *index]
@@ -217,7 +220,9 @@ def _beside_data(
     kept = np.flatnonzero(np.isfinite(data.values))
     axis = str(data.dims[0]) if data.ndim == 1 else "element"
     labels = {axis: data[axis].values[kept] if data.ndim == 1 else kept}
-    values = draws.values.reshape(*draws.shape[:2], -1)[..., kept]
+    draws = thinned(draws, _FEWEST_DRAWS)
+    values = draws.values.reshape(*draws.shape[:2], -1)
+    values = values if len(kept) == data.size else values[..., kept]
     return (
         xr.DataArray(values, labels, (*DRAWS, axis), site),
         xr.DataArray(data.values.ravel()[kept], labels, (axis,), against),

@@ -1,5 +1,8 @@
 """What was learned, and what it implies."""
 
+import itertools
+from math import prod
+
 import numpy as np
 import xarray as xr
 from matplotlib.ticker import PercentFormatter
@@ -21,13 +24,14 @@ from credo.plots.layout import (
     legend,
     panels,
     plain,
+    thinned,
     tidy,
 )
 from credo.results.elicitation import Elicitation
 from credo.results.panel import Panel
 from credo.results.ranking import Ranking
 from credo.simulation.prior import Prior
-from credo.text import elements
+from credo.text import element_names, elements
 
 _MOST_PAIRED, _MOST_NUMBERS = 6, 2**22
 
@@ -99,15 +103,28 @@ def predictive(learned: Elicitation | xr.DataTree, names: Names = None) -> Figur
             f"This plot takes the result of elicit or predict, not {type(tree).__name__}."
         )
     groups = [
-        elements({str(site): array.values[0] for site, array in tree[name].data_vars.items()})
+        {str(site): array.variable for site, array in tree[name].data_vars.items()}
         for name in ("prior", "prior_predictive")
         if name in tree.children
     ]
     if "targets" in tree.children:
         targets = tree.children["targets"].to_dataset()
-        groups.append(dict(zip(targets["target"].values, targets["draws"].values, strict=True)))
-    everything = {label: draws for each in groups for label, draws in each.items()}
-    return _densities("Prior predictive", groups[-1] if names is None else everything, names)
+        draws = targets["draws"].expand_dims("chain", 1).variable
+        groups.append(dict(zip(targets["target"].values, draws, strict=True)))
+    arrays = groups[-1] if names is None else {n: a for each in groups for n, a in each.items()}
+    places = {
+        label: (name, at)
+        for name, array in arrays.items()
+        for at, label in enumerate(element_names(name, array.shape[2:]))
+    }
+    figure, each = panels("Prior predictive", chosen(places, names))
+    for name, labels in itertools.groupby(each, lambda label: places[label][0]):
+        own, shape = list(labels), arrays[name].shape[2:]
+        rows = 1 + max(places[label][1] for label in own) // prod(shape[1:])
+        values = thinned(arrays[name], 500)[(0, slice(None), slice(rows))[: 2 + len(shape)]].values
+        for label in own:
+            density(each[label], values.reshape(len(values), -1)[:, places[label][1]], MODEL)
+    return figure
 
 
 def averaging(learned: Elicitation | Prior, names: Names = None) -> Figure:

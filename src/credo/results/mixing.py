@@ -3,6 +3,7 @@
 They equal ArviZ's, and take many elements at once where ArviZ takes one at a time.
 """
 
+import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,13 +14,18 @@ from credo.runtime.tasks import results_of
 from credo.text import element_names
 
 _NUMBERS_A_BATCH = 2**17
+_PLAINLY_UNMIXED = 1.1
 _COLUMNS = ["r_hat", "ess_bulk", "ess_tail", "own_r_hat"]
 
 
-def mixing(draws: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def mixing(draws: Mapping[str, np.ndarray], superchains: int = 0) -> pd.DataFrame:
     """A row for each element of arrays of shape (chains, draws, ...); NaN for a constant.
 
     `own_r_hat` takes each chain about its own mean, and so says whether it mixes alone.
+
+    If chain k shares its start with chain k + `superchains`, R-hat is nested (Margossian and
+    others, 2024), which short chains can pass. Chains that part for different modes would pass
+    too, so the plain one stands wherever it is large.
     """
     labels = [label for name, a in draws.items() for label in element_names(name, a.shape[2:])]
     arrays = [array.reshape(*array.shape[:2], -1) for array in draws.values()]
@@ -29,10 +35,12 @@ def mixing(draws: Mapping[str, np.ndarray]) -> pd.DataFrame:
     width = max(_NUMBERS_A_BATCH // (chains * length), 1)
     series = [array[..., at] for array in arrays for at in range(array.shape[2])]
     batches = [series[start : start + width] for start in range(0, len(series), width)]
-    return pd.DataFrame(np.vstack(results_of(_of_batch, batches)), labels, _COLUMNS)
+    return pd.DataFrame(
+        np.vstack(results_of(functools.partial(_of_batch, superchains), batches)), labels, _COLUMNS
+    )
 
 
-def _of_batch(series: list[np.ndarray]) -> np.ndarray:
+def _of_batch(superchains: int, series: list[np.ndarray]) -> np.ndarray:
     whole = np.array(series, float)
     half = whole.shape[-1] // 2
     split = np.concatenate([whole[..., :half], whole[..., -half:]], 1)
@@ -42,9 +50,14 @@ def _of_batch(series: list[np.ndarray]) -> np.ndarray:
         scores = _normal_scores(split)
         folded = _normal_scores(abs(split - np.median(split, (1, 2), keepdims=True)))
         halves = scores.reshape(len(whole), 2, -1, half)
+        r_hat = np.fmax(_r_hat(scores), _r_hat(folded))
+        if superchains:
+            owners = np.tile(np.arange(whole.shape[1]) % superchains, 2)
+            nested = np.fmax(_nested_r_hat(scores, owners), _nested_r_hat(folded, owners))
+            r_hat = np.where(r_hat > _PLAINLY_UNMIXED, r_hat, nested)
         table = np.column_stack(
             [
-                np.fmax(_r_hat(scores), _r_hat(folded)),
+                r_hat,
                 _ess(scores),
                 np.minimum(_ess((split <= low) * 1.0), _ess((split <= high) * 1.0)),
                 _r_hat((halves - halves.mean((1, 3), keepdims=True)).reshape(scores.shape)),
@@ -71,6 +84,16 @@ def _normal_scores(chains: np.ndarray) -> np.ndarray:
 def _r_hat(chains: np.ndarray) -> np.ndarray:
     between, within = chains.mean(2).var(1, ddof=1), chains.var(2, ddof=1).mean(1)
     return np.sqrt(between / within + 1 - 1 / chains.shape[2])
+
+
+def _nested_r_hat(chains: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    means, variances = chains.mean(2), chains.var(2, ddof=1)
+    groups = [owners == owner for owner in np.unique(owners)]
+    between = np.var([means[:, own].mean(1) for own in groups], 0, ddof=1)
+    within = np.mean(
+        [means[:, own].var(1, ddof=1) + variances[:, own].mean(1) for own in groups], 0
+    )
+    return np.sqrt(1 + between / within)
 
 
 def _ess(chains: np.ndarray) -> np.ndarray:

@@ -61,7 +61,9 @@ def statistics(posterior: xr.DataTree, room: int) -> tuple[pd.DataFrame, list[st
             with np.errstate(all="ignore"):
                 rows[label] = draws.mean(), draws.std(), *np.quantile(draws, [0.05, 0.95])
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["mean", "sd", "5%", "95%"])
-    table = table.join(mixing(shown)[["ess_bulk", "ess_tail", "r_hat"]]) if rows else table
+    if rows:
+        mixed = mixing(shown, posterior.attrs.get("superchains", 0))
+        table = table.join(mixed[["ess_bulk", "ess_tail", "r_hat"]])
     return table, [with_shape(name, shape) for name, shape in shapes.items() if name not in shown]
 
 

@@ -17,22 +17,20 @@ import loky
 import numpy as np
 
 from credo.errors import InputError
+from credo.runtime import parcels
 from credo.runtime.slopes import Sloped
 
 # With this set, `import credo` loads JAX and the rest only when a public name is first used.
 LAZY_IMPORT = "CREDO_LAZY_IMPORT"
 _THREADS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _ENVIRONMENT = dict.fromkeys((LAZY_IMPORT, *_THREADS), "1")
-_IDLE_SECONDS, _MOST_REMEMBERED = 60, 4
-_received: dict[str, Callable[..., Any]] = {}
+_IDLE_SECONDS, _UNKNOWN_SIZE = 60, 64
 
 
 class Crew[R]:
     """Workers that call `function`: the user's executor, or else a process for each core.
 
-    Args:
-        is_intact: Is run on each worker, to say whether the copy there acts as the original does.
-            It may not, as when a module's data were changed after it was imported.
+    The other arguments are those of `parcels.Contents`.
 
     Attributes:
         obstacle: Why this machine's other cores cannot be used, if they cannot.
@@ -41,27 +39,30 @@ class Crew[R]:
     def __init__(
         self,
         function: Callable[..., R],
-        is_intact: Callable[[], bool],
+        is_intact: Callable[[], bool] | None,
         executor: Executor | None = None,
+        *,
+        is_exclusive: bool = False,
     ) -> None:
-        self._function, self._is_intact, self._executor = function, is_intact, executor
-        self._token, self._is_hired = uuid.uuid4().hex, False
+        self._contents: parcels.Contents = parcels.Contents(function, is_intact, is_exclusive)
+        self._executor: Any = executor
+        self._token = f"credo-{uuid.uuid4().hex}"
+        self.is_on_cluster = hasattr(executor, "deliver")
         self.is_ready, self.obstacle = False, ""
 
-    @functools.cached_property
+    @property
     def size(self) -> int:
-        return getattr(self._executor, "_max_workers", 256) if self._executor else loky.cpu_count()
+        return (
+            getattr(self._executor, "_max_workers", _UNKNOWN_SIZE) if self._executor else _cores()
+        )
 
     def hire(self) -> None:
-        """Get ready. The user's executor is waited for; processes start in the background."""
-        if self._is_hired:
-            return
-        self._is_hired = True
+        """Get ready. This machine's processes start in the background, unless it is a worker."""
+        if self.is_on_cluster:
+            self._executor.deliver(self._token, self._parcel)
         if self._executor:
-            self._prepare()
-            if self.obstacle:
-                raise InputError(f"The executor cannot be used: {self.obstacle}")
-        elif self.size > 1:
+            self.is_ready = True
+        elif self.size > 1 and not parcels.is_serving():
             background = ThreadPoolExecutor(1)
             background.submit(self._prepare)
             background.shutdown(wait=False)
@@ -69,11 +70,12 @@ class Crew[R]:
     def __call__(self, *arguments: Any) -> R:
         """Call the function on a worker, and wait for it."""
         if isinstance(self._executor, ThreadPoolExecutor):
-            return self._run(self._function, *arguments)
+            return self._run(self._contents.function, *arguments)
+        rest = _pickled(arguments), bool(self._executor)
         try:
-            return self._run(_call, self._token, None, arguments)
-        except _NotReceivedError:
-            return self._run(_call, self._token, self._parcel, arguments)
+            return pickle.loads(self._run(parcels.call, self._token, None, *rest))
+        except parcels.NotReceivedError:
+            return pickle.loads(self._run(parcels.call, self._token, self._parcel, *rest))
 
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if self._executor:
@@ -82,24 +84,29 @@ class Crew[R]:
 
     @functools.cached_property
     def _parcel(self) -> bytes:
-        return cloudpickle.dumps((self._function, self._is_intact))
+        return _pickled(tuple(self._contents))
 
     def _prepare(self) -> None:
         try:
-            if not isinstance(self._executor, ThreadPoolExecutor):
-                self._run(_receive, self._token, self._parcel)
+            self._run(parcels.receive, self._token, self._parcel)
             self.is_ready = True
         except Exception as error:
-            self.obstacle = f"the code cannot be run in another process ({error})."
+            self.obstacle = str(error if isinstance(error, InputError) else parcels.unusable(error))
+
+
+def _pickled(value: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise parcels.unusable(error) from error
+
+
+_cores = functools.cache(loky.cpu_count)
 
 
 def gives(function: Sloped, rows: np.ndarray, values: np.ndarray) -> Callable[[], bool]:
     """An `is_intact` for work with a function that gave these values."""
     return lambda: not len(rows) or np.allclose(function(rows).values, values, 1e-9, 0)
-
-
-class _NotReceivedError(Exception):
-    pass
 
 
 class _Processes:
@@ -112,7 +119,7 @@ class _Processes:
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
             pool = self._pool = self._pool or loky.ProcessPoolExecutor(
-                loky.cpu_count(),
+                _cores(),
                 timeout=_IDLE_SECONDS,
                 initializer=_leave_interrupts_to_the_parent,
                 env=_ENVIRONMENT,
@@ -130,20 +137,3 @@ _processes = _Processes()
 
 def _leave_interrupts_to_the_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _receive(token: str, parcel: bytes) -> None:
-    function, is_intact = pickle.loads(parcel)
-    if not is_intact():
-        raise InputError("it gives other values there; it may be random, or read changed globals")
-    _received[token] = function
-    for old in list(_received)[:-_MOST_REMEMBERED]:
-        _received.pop(old, None)
-
-
-def _call(token: str, parcel: bytes | None, arguments: tuple[Any, ...]) -> Any:
-    if token not in _received:
-        if parcel is None:
-            raise _NotReceivedError
-        _receive(token, parcel)
-    return _received[token](*arguments)

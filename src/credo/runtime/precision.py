@@ -20,6 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from credo.runtime.collector import paused_collector
+from credo.runtime.devices import computing
 from credo.runtime.frozen import Frozen
 
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -29,7 +30,7 @@ _TRACING = threading.RLock()
 @contextmanager
 def tracing() -> Iterator[None]:
     """Run user code in float64, on one thread at a time: NumPyro's handler stack is global."""
-    with _TRACING, jax.enable_x64(True), paused_collector():
+    with _TRACING, computing(), paused_collector():
         yield
 
 

@@ -16,6 +16,7 @@ from jax.extend import core
 from jax.interpreters import partial_eval
 
 from credo.runtime.collector import paused_collector
+from credo.runtime.devices import Device, computing, device_for, placed
 from credo.runtime.fingerprints import describe
 from credo.runtime.precision import tracing
 
@@ -68,6 +69,7 @@ class Program:
     code: Code
     constants: tuple[Any, ...]
     arguments: Any
+    _copies: dict[Device, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def trace(cls, function: Callable[..., Any], *arguments: Any) -> "Program":
@@ -85,16 +87,16 @@ class Program:
 
     def __call__(self, *arguments: Any) -> Any:
         """Evaluate step by step, which suits small programs that run once."""
-        with jax.enable_x64(True):
+        with computing():
             return self.code(self.constants, *arguments)
 
     def of_data(self) -> Any:
         """Evaluate a selected program that reads none of its arguments."""
         return self(jax.tree.map(lambda v: np.zeros(v.aval.shape, v.aval.dtype), self.inputs))
 
-    def compiled(self) -> Callable[..., Any]:
+    def compiled(self, device: Device = None) -> Callable[..., Any]:
         """Return a fast function of the arguments, compiled unless an equal one has been."""
-        return functools.partial(executable(_itself, self.code), self.constants)
+        return functools.partial(executable(_itself, self.code, device=device), self.on(device))
 
     @property
     def outputs(self) -> Any:
@@ -159,11 +161,21 @@ class Program:
         constants = (*self.constants, np.array(numbers))
         return Program(Code(jaxpr, code.outputs, len(numbers)), constants, self.arguments)
 
-    @functools.cached_property
-    def on_device(self) -> Any:
+    def on(self, device: Device = None) -> Any:
         """The constants, copied once for many calls."""
-        with jax.enable_x64(True):
-            return jax.device_put(self.constants)
+        if device not in self._copies:
+            self._copies[device] = placed(self.constants, device)
+        return self._copies[device]
+
+    def device_for(self, evaluations: int) -> Device:
+        """A GPU would take a loop's steps one by one, each far more slowly than a CPU does."""
+        device = device_for(evaluations * self.traffic)
+        return None if device is None or _has_loops(self.code.jaxpr) else device
+
+    @property
+    def traffic(self) -> int:
+        """The count of numbers read or computed in one call."""
+        return self.size + sum(map(np.size, self.constants))
 
     @functools.cached_property
     def size(self) -> int:
@@ -232,17 +244,20 @@ class Packed:
 
 @functools.lru_cache(maxsize=64)
 def executable(
-    build: Callable[..., Callable[..., Any]], *parts: Hashable, quick: bool = False
+    build: Callable[..., Callable[..., Any]],
+    *parts: Hashable,
+    quick: bool = False,
+    device: Device = None,
 ) -> Callable[..., Any]:
     """Compile `build(*parts)` on first use. The parts are `Code` and static settings.
 
-    `quick` uses the compiler settings that suit the loops of sampling.
+    `quick` uses the compiler settings that suit the loops of sampling on a CPU.
     """
-    jitted = jax.jit(build(*parts), compiler_options=_QUICK if quick else None)
+    jitted = jax.jit(build(*parts), compiler_options=_QUICK if quick and not device else None)
     pauses: Iterator[Any] = iter([paused_collector()])
 
     def run(*arguments: Any) -> Any:
-        with jax.enable_x64(True), next(pauses, contextlib.nullcontext()):
+        with computing(device), next(pauses, contextlib.nullcontext()):
             return jitted(*arguments)
 
     return run
@@ -250,6 +265,14 @@ def executable(
 
 def _itself(code: Code) -> Callable[..., Any]:
     return lambda constants, *arguments: code(constants, *arguments)
+
+
+def _has_loops(jaxpr: core.Jaxpr) -> bool:
+    return any(
+        step.primitive.name in ("scan", "while")
+        or any(map(_has_loops, core.jaxprs_in_params(step.params)))
+        for step in jaxpr.eqns
+    )
 
 
 def _is_plain_number(atom: Any) -> bool:

@@ -11,11 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from credo.runtime.devices import placed
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.rewriting import for_loop, value_and_gradient
 from credo.runtime.slopes import Slopes
 
 _NUMBERS_A_CALL, _MOST_ROWS = 2**14, 512
+_EVALUATIONS_A_SEARCH, _NUMBERS_A_BATCH, _ROWS_A_BATCH = 2**12, 2**29, 32
 _WORTH_A_THREAD = 5e-4  # seconds
 _CORES = os.cpu_count() or 1
 
@@ -28,12 +30,12 @@ class RowMap:
 
     def __init__(self, program: Program, axes: tuple[int | None, ...], most: int = 1024) -> None:
         self.outputs, self._axes, self._chunk = program.outputs, axes, min(program.chunk, most)
-        general = program.generalised()
-        self._run = executable(_mapped, general.code, axes, quick=True)
-        self._constants = general.on_device
+        self._program = program.generalised()
 
     def __call__(self, *arguments: Any) -> Any:
         count = len(jax.tree.leaves(arguments[self._axes.index(0)])[0])
+        device = self._program.device_for(count)
+        run = executable(_mapped, self._program.code, self._axes, quick=True, device=device)
         results = jax.tree.map(
             lambda v: np.empty((count, *v.aval.shape), v.aval.dtype), self.outputs
         )
@@ -43,7 +45,7 @@ class RowMap:
                 argument if axis is None else jax.tree.map(lambda a, rows=rows: a[rows], argument)
                 for argument, axis in zip(arguments, self._axes, strict=True)
             )
-            made = self._run(self._constants, *chunk)
+            made = run(self._program.on(device), *chunk)
             for whole, part in zip(jax.tree.leaves(results), jax.tree.leaves(made), strict=True):
                 whole[start : start + self._chunk] = np.asarray(part)[: count - start]
         return results
@@ -57,18 +59,24 @@ class RowSlopes:
     """The value and gradient of a generalised program, for each row of its first argument.
 
     A compiled loop takes the rows in turn, so any number of them costs only what it must, and no
-    row's bits depend on its place. Many or slow rows are shared between the cores.
+    row's bits depend on its place. Many or slow rows are shared between the cores. On a GPU, they
+    go in batches of one size.
     """
 
     def __init__(self, program: Program, *rest: Any) -> None:
-        self._run = executable(_looped, program.code, quick=True)
-        self._constants, self._seconds_a_row = program.on_device, 0.0
-        with jax.enable_x64(True):
-            self._rest = jax.device_put(rest)
+        self._device = device = program.device_for(_EVALUATIONS_A_SEARCH)
+        build = _batched if device else _looped
+        self._run = executable(build, program.code, quick=True, device=device)
+        self._constants, self._rest = program.on(device), placed(rest, device)
+        self._most = (
+            min(max(_NUMBERS_A_BATCH // program.size, 1), _ROWS_A_BATCH) if device else _MOST_ROWS
+        )
+        self._seconds_a_row = 0.0
 
     def __call__(self, rows: np.ndarray) -> Slopes:
         table = np.empty((len(rows), 1 + rows.shape[1]))
         cores = min(_CORES, len(rows), int(self._seconds_a_row * len(rows) / _WORTH_A_THREAD))
+        cores *= not self._device
         mine, *others = (slice(core, None, max(cores, 1)) for core in range(max(cores, 1)))
         helpers = [_threads().submit(self._fill, rows[own], table[own]) for own in others]
         began = time.perf_counter()
@@ -79,9 +87,9 @@ class RowSlopes:
         return Slopes(table[:, 0], table[:, 1:], {})
 
     def _fill(self, rows: np.ndarray, table: np.ndarray) -> None:
-        chunk = min(max(_NUMBERS_A_CALL // rows.shape[1], 1), _MOST_ROWS)
+        chunk = min(max(_NUMBERS_A_CALL // rows.shape[1], 1), self._most)
         for start in range(0, len(rows), chunk):
-            part, padded = rows[start : start + chunk], np.empty((chunk, rows.shape[1]))
+            part, padded = rows[start : start + chunk], np.zeros((chunk, rows.shape[1]))
             padded[: len(part)] = part
             made = self._run(self._constants, padded, len(part), *self._rest)
             table[start : start + chunk] = np.asarray(made)[: len(part)]
@@ -90,6 +98,15 @@ class RowSlopes:
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_CORES)
+
+
+def _batched(code: Code) -> Callable[..., Any]:
+    def run(constants: Any, rows: jax.Array, _: jax.Array, *rest: Any) -> jax.Array:
+        return jnp.column_stack(
+            jax.vmap(value_and_gradient(lambda x: code(constants, x, *rest)))(rows)
+        )
+
+    return run
 
 
 def _looped(code: Code) -> Callable[..., Any]:

@@ -2,71 +2,74 @@
 
 import functools
 import os
-import threading
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import cast
-
-from threadpoolctl import ThreadpoolController
+from typing import Any, cast
 
 from credo.errors import InputError
+from credo.runtime.crew import Crew
 
-_BLAS_LOCK = threading.RLock()
+_MOST_AT_ONCE = 256
 
 
-def run_tasks[T](
-    tasks: Sequence[Callable[[], T]], executor: Executor | None = None
-) -> list[T | Exception]:
-    """Return each task's result or the exception it raised, so that one failure loses no other."""
-    if executor is None and len(tasks) == 1:
-        return [_attempt(tasks[0])]
-    with workers(executor, len(tasks)) as pool:
-        futures = [pool.submit(task) for task in tasks]
+class Shared[T, R]:
+    """A function for many items at once. An executor's workers are each sent it only once."""
+
+    def __init__(
+        self,
+        function: Callable[[T], R],
+        executor: Executor | None,
+        is_intact: Callable[[], bool] | None = None,
+    ) -> None:
+        self._function, self._is_local = function, executor is None
+        lanes = os.cpu_count() or 1
+        if executor is not None:
+            self._function = crew = Crew(function, is_intact, executor)
+            crew.hire()
+            # Dask is shown all the work, so that a cluster can grow to meet it.
+            lanes = _MOST_AT_ONCE if crew.is_on_cluster else crew.size
+        self._threads = ThreadPoolExecutor(lanes)  # made as needed, and gone with this object
+
+    def outcomes(self, items: Sequence[T]) -> list[R | Exception]:
+        """Each item's result or the exception that it raised, so one failure loses no other."""
+        if self._is_local and len(items) == 1:
+            return [_attempt(functools.partial(self._function, items[0]))]
+        futures = [self._threads.submit(self._function, item) for item in items]
         try:
             return [_attempt(future.result) for future in futures]
         finally:
             for future in futures:
                 future.cancel()
 
+    def results(self, items: Sequence[T]) -> list[R]:
+        outcomes = self.outcomes(items)
+        for error in (outcome for outcome in outcomes if isinstance(outcome, Exception)):
+            raise error
+        return cast(list[R], outcomes)
+
 
 def results_of[T, R](
     function: Callable[[T], R], items: Sequence[T], executor: Executor | None = None
 ) -> list[R]:
-    """Share work that is wanted whole between the cores, or the executor's workers."""
-    outcomes = run_tasks([functools.partial(function, item) for item in items], executor)
-    for error in (outcome for outcome in outcomes if isinstance(outcome, Exception)):
-        raise error
-    return cast(list[R], outcomes)
+    return Shared(function, executor).results(items)
 
 
 @contextmanager
-def workers(executor: Executor | None, tasks: int) -> Iterator[Executor]:
-    """The user's executor, or else threads, which are not waited for at the end."""
-    pool = checked_executor(executor) or ThreadPoolExecutor(min(tasks, os.cpu_count() or 1))
-    try:
-        yield pool
-    finally:
-        if executor is None:
-            pool.shutdown(wait=False)
+def engaged(executor: Any) -> Iterator[Executor | None]:
+    """The user's executor, for one call of a verb."""
+    if dask := sys.modules.get("distributed"):
+        executor = executor.get_executor() if isinstance(executor, dask.Client) else executor
+        if isinstance(executor, dask.cfexecutor.ClientExecutor):
+            from credo.runtime.cluster import Cluster
 
-
-def checked_executor(executor: Executor | None) -> Executor | None:
+            with Cluster(executor) as cluster:
+                yield cluster
+            return
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    return executor
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Make NumPy's linear algebra give the same bits on any number of cores."""
-    with _BLAS_LOCK, _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    yield executor
 
 
 def _attempt[T](task: Callable[[], T]) -> T | Exception:

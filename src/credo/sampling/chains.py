@@ -1,22 +1,22 @@
-"""Run chains side by side, in short rounds between which progress and Ctrl-C are handled."""
+"""Chains, their draws, and the compiled kernel that takes one to the other."""
 
 import functools
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from credo.density.centring import Centring
 from credo.density.density import Density
+from credo.runtime.devices import Device
 from credo.runtime.programs import executable
-from credo.runtime.tasks import results_of
 from credo.sampling.kernels import DIVERGED, HIT_WALL, RANK_BLOCK, Settings, Stats, chain_loop
 from credo.sampling.metric import Metric
 
-_SECONDS_A_ROUND, _TOO_BRIEF_TO_SHARE = 0.4, 0.002
+_GRADIENTS_A_RUN = 2**15
+_DRAWS_A_CALL, _DRAWS_A_CALL_IN_STEP = 256, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,31 +61,38 @@ class Stretch:
         return Stretch(*map(join, zip(*columns, strict=True)))
 
 
+def device_for(density: Density) -> Device:
+    return density.total.device_for(_GRADIENTS_A_RUN) if density.is_compiled else None
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A density with a kind of transition."""
+    """A density with a kind of transition, for groups of `width` chains that move in step."""
 
     density: Density
     transition: Callable[..., Any]
+    width: int = 1
 
-    def advance(self, chain: Chain, draws: int, with_forces: bool) -> tuple[Chain, Stretch]:
-        """How the draws are split between calls changes nothing in them."""
-        size, parts = self.density.size, []
-        chunk = self._chunk
+    def advance(
+        self, chains: Sequence[Chain], draws: int, with_forces: bool
+    ) -> tuple[list[Chain], Stretch]:
+        """Advance one group. How the draws are split between calls changes nothing in them."""
+        size, chunk, parts = self.density.size, self._chunk, []
         for done in range(0, draws, chunk):
             count = min(chunk, draws - done)
-            noise = np.zeros((chunk + 1, size + 1))
-            chain.random.standard_normal(out=noise[1 : count + 1])
-            rows, step_size = self._call(chain, count, noise)
-            parts.append(self._unpack(rows[1 : count + 1], with_forces))
-            position, age = rows[count, :size], chain.age + count
-            chain = replace(chain, position=position, step_size=step_size, age=age)
-        return chain, Stretch.joined(parts, np.vstack)
+            noise = np.zeros((len(chains), chunk + 1, size + 1))
+            for chain, own in zip(chains, noise, strict=True):
+                chain.random.standard_normal(out=own[1 : count + 1])
+            rows, step_sizes = self._call(chains, count, noise)
+            parts.append(self._unpack(rows[:, 1 : count + 1], with_forces))
+            ends = zip(chains, rows[:, count, :size], step_sizes.tolist(), strict=True)
+            chains = [replace(c, position=x, step_size=s, age=c.age + count) for c, x, s in ends]
+        return list(chains), Stretch.joined(parts)
 
     def evaluate(self, chain: Chain) -> Stretch:
         """The chain's present point, as a draw."""
-        rows, _ = self._call(chain, 0, np.zeros((self._chunk + 1, self.density.size + 1)))
-        return self._unpack(rows[0], with_forces=True)
+        rows, _ = self._call([chain], 0, np.zeros((1, self._chunk + 1, self.density.size + 1)))
+        return self._unpack(rows[0, 0], with_forces=True)
 
     def diverged(self, stretch: Stretch) -> np.ndarray:
         """Meeting a bound that the model sets is a plain rejection, and no sign of trouble."""
@@ -97,65 +104,43 @@ class Kernel:
     @functools.cached_property
     def _chunk(self) -> int:
         """The most draws in one call."""
-        return min(max(2**15 // self.density.size, 8), 256)
+        most = _DRAWS_A_CALL if self.width == 1 else _DRAWS_A_CALL_IN_STEP
+        return min(max(2**15 // self.density.size, 8), most)
 
     def _unpack(self, rows: np.ndarray, with_forces: bool) -> Stretch:
         size = self.density.size
         parts = rows[..., :size], rows[..., size : size + size * with_forces], rows[..., 2 * size :]
         return Stretch(*map(np.array, parts))
 
-    def _call(self, chain: Chain, draws: int, noise: np.ndarray) -> tuple[np.ndarray, float]:
-        settings = Settings(
-            draws,
-            chain.step_size,
-            chain.gain,
-            chain.age,
-            chain.acceptance,
-            chain.least_depth,
-            chain.length,
-            -(-chain.metric.rank // RANK_BLOCK),
-            chain.greed,
-        )
-        start = np.concatenate([chain.position, settings])
+    def _call(self, chains: Sequence[Chain], draws: int, noise: np.ndarray) -> list[np.ndarray]:
         run, constants = self._compiled
-        rows, step_size = run(constants, chain.centring, chain.metric.padded, start, noise)
-        return np.asarray(rows), float(np.asarray(step_size))
+        each = [(*_arguments(chain), own) for chain, own in zip(chains, noise, strict=True)]
+        if self.width == 1:
+            return [np.asarray(made)[None] for made in run(constants, draws, *each[0])]
+        each += each[:1] * (self.width - len(chains))  # a copy keeps no other chain waiting
+        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *each)
+        return [np.asarray(made)[: len(chains)] for made in run(constants, draws, *stacked)]
 
     @functools.cached_property
     def _compiled(self) -> tuple[Callable[..., Any], Any]:
-        total = self.density.total
-        return executable(chain_loop, total.code, self.transition, quick=True), total.on_device
+        total, in_step = self.density.total, self.width > 1
+        device = device_for(self.density) if in_step else None
+        parts = total.code, self.transition, in_step
+        return executable(chain_loop, *parts, quick=True, device=device), total.on(device)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Kernel, (self.density, self.transition)
+        return Kernel, (self.density, self.transition, self.width)
 
 
-class Runner:
-    """Advances chains on an executor. `report` is told the stage, the draws done and the total."""
-
-    def __init__(
-        self,
-        kernel: Kernel,
-        pool: Executor,
-        is_local: bool,
-        report: Callable[[str, int, int | None], None],
-    ) -> None:
-        self.kernel, self.report, self._pool, self._is_local = kernel, report, pool, is_local
-        self._seconds_a_draw = _SECONDS_A_ROUND / 10
-
-    def rounds(
-        self, chains: list[Chain], draws: int, with_forces: bool = False
-    ) -> Iterator[Stretch]:
-        """Advance `chains` in place, yielding the draws of each round as it ends."""
-        while draws > 0:
-            count = min(max(int(_SECONDS_A_ROUND / self._seconds_a_draw), 1), draws)
-            began = time.perf_counter()
-            advance = functools.partial(self.kernel.advance, draws=count, with_forces=with_forces)
-            is_brief = count * self._seconds_a_draw < _TOO_BRIEF_TO_SHARE
-            stays = self._is_local and (is_brief or not self.kernel.density.gains_from_threads)
-            results = (
-                list(map(advance, chains)) if stays else results_of(advance, chains, self._pool)
-            )
-            self._seconds_a_draw, draws = (time.perf_counter() - began) / count, draws - count
-            chains[:] = (chain for chain, _ in results)
-            yield Stretch.joined([stretch for _, stretch in results], np.stack)
+def _arguments(chain: Chain) -> tuple[Any, ...]:
+    settings = Settings(
+        chain.step_size,
+        chain.gain,
+        chain.age,
+        chain.acceptance,
+        chain.least_depth,
+        chain.length,
+        -(-chain.metric.rank // RANK_BLOCK),
+        chain.greed,
+    )
+    return chain.centring, chain.metric.padded, np.concatenate([chain.position, settings])

@@ -23,10 +23,11 @@ def draws_needed(table: pd.DataFrame, draws: int, most: int) -> int:
     return max(min(100 * int(np.ceil(draws * factor / 100)), most), draws)
 
 
-def verdict(table: pd.DataFrame, diverging: np.ndarray) -> str:
+def verdict(table: pd.DataFrame, diverging: np.ndarray, is_nested: bool) -> str:
     return (
-        f"The largest R-hat is {table.r_hat.max():.3f}, and the smallest effective sample size "
-        f"{_ess(table).min():,.0f}, with {counted(diverging.sum(), 'divergence')}."
+        f"The largest {'nested ' * is_nested}R-hat is {table.r_hat.max():.3f}, and the smallest "
+        f"effective sample size {_ess(table).min():,.0f}, with "
+        f"{counted(diverging.sum(), 'divergence')}."
     )
 
 

@@ -17,6 +17,7 @@ from credo.models.blame import blame
 from credo.models.hypers import lookup
 from credo.models.log_joint import log_term
 from credo.models.source import Message
+from credo.runtime.devices import computing
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.seeds import stream
 from credo.sampling.job import Job
@@ -39,14 +40,14 @@ def fit_guide(density: ModelDensity, job: Job, method: Variational) -> tuple[Poi
     program = Program.trace(lambda *both: _run(density, *both), params, words())
     objective = program.select(lambda outputs: outputs["log_weight"])
     descend = executable(_descent, objective.code)
-    with jax.enable_x64(True):
+    with computing():
         state = optax.scale_by_adam().init(params)
     for done in range(0, method.steps, _STEPS_A_CALL):
         job.report("fitting", done, method.steps)
         progress = np.minimum((done + np.arange(_STEPS_A_CALL)) / method.steps, 1)
         rates = method.learning_rate * (1 + np.cos(np.pi * progress)) / 2
         keys = words(_STEPS_A_CALL, _PARTICLES)
-        params, state = jax.device_get(descend(objective.on_device, params, state, rates, keys))
+        params, state = jax.device_get(descend(objective.on(), params, state, rates, keys))
     arguments = params, words(job.chains * job.draws)
     points = Points(Outputs(program, (None, 0)), arguments, job.chains, job.draws)
     paths = [("values", name) for name in density.found.unobserved]

@@ -12,6 +12,7 @@ from credo.density.density import Density
 from credo.density.points import Path, Points
 from credo.runtime.checkpoints import Checkpoint
 from credo.runtime.seeds import stream
+from credo.sampling.layout import Layout
 
 _ALWAYS_STORED = 256
 
@@ -22,24 +23,29 @@ class Job:
 
     Attributes:
         start: The position to start near, if the user gave one.
-        pool: Runs the chains. It `is_local` unless it is the user's.
         report: Is told the stage, the count done and the total.
         words: The settings, as they would stand in a call.
     """
 
     density: Density
-    chains: int
-    draws: int
+    layout: Layout
     max_draws: int
     warmup: int | None
     check: bool
     seed: int
     start: np.ndarray | None
-    pool: Executor
-    is_local: bool
+    executor: Executor | None
     report: Callable[[str, int, int | None], None]
     words: str = ""
     checkpoint: Checkpoint | None = None
+
+    @property
+    def chains(self) -> int:
+        return self.layout.chains
+
+    @property
+    def draws(self) -> int:
+        return self.layout.draws
 
     def randoms(self, purpose: str) -> list[np.random.Generator]:
         return [stream(self.seed, purpose, chain) for chain in range(self.chains)]

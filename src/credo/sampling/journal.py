@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from credo.runtime.checkpoints import Checkpoint
-from credo.sampling.chains import Chain, Runner, Stretch
+from credo.sampling.chains import Chain, Stretch
+from credo.sampling.runner import Runner
 
 
 class JournalledRunner(Runner):

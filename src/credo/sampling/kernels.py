@@ -33,7 +33,6 @@ class Settings(NamedTuple):
             is no valid kernel, but it climbs from far away; infinity turns it off.
     """
 
-    draws: Any
     step_size: Any
     gain: Any
     age: Any
@@ -68,14 +67,18 @@ class Point(NamedTuple):
 type Leapfrog = Callable[[Point, Array], tuple[Point, Array, Array]]
 
 
-def chain_loop(code: Code, transition: Callable[..., Any]) -> Callable[..., Any]:
+def chain_loop(code: Code, transition: Callable[..., Any], in_step: bool) -> Callable[..., Any]:
     """Build the loop for a log density `code(constants, position, centring, key words)`.
 
     Row 0 of the output describes the start, and each later row a draw. A row of noise is a
     momentum, and one more normal number whose bits seed the draw's uniform numbers.
+
+    If `in_step`, all but the constants and the count of draws have a first axis for chains.
     """
 
-    def run(constants: Any, centring: Any, metric: Any, start: Array, noise: Array) -> Any:
+    def run(
+        constants: Any, draws: Array, centring: Any, metric: Any, start: Array, noise: Array
+    ) -> Any:
         size = noise.shape[1] - 1
         position, settings = start[:size], Settings(*start[size:])
         evaluate = for_loop(
@@ -84,6 +87,9 @@ def chain_loop(code: Code, transition: Callable[..., Any]) -> Callable[..., Any]
         scale, directions, stretch = metric
 
         def spread(vector: Array) -> Array:
+            if in_step:  # one wide product, in place of a loop of narrow ones
+                return vector + jnp.tensordot(directions @ vector * stretch, directions)
+
             def add(block: Array, total: Array) -> Array:
                 rows = _at(directions, block)
                 amounts = (rows * vector).sum(1) * _at(stretch, block)
@@ -121,10 +127,10 @@ def chain_loop(code: Code, transition: Callable[..., Any]) -> Callable[..., Any]
 
         first = jnp.concatenate([position, jnp.zeros(size), jnp.full(len(Stats._fields), NOWHERE)])
         carried = jnp.zeros((len(noise), len(first))), first, settings.step_size
-        rows, _, step_size = lax.fori_loop(0, settings.draws.astype(int) + 1, draw, carried)
+        rows, _, step_size = lax.fori_loop(0, draws + 1, draw, carried)
         return rows, step_size
 
-    return run
+    return jax.vmap(run, (None, None, 0, 0, 0, 0)) if in_step else run
 
 
 class _Tree(NamedTuple):

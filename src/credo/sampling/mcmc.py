@@ -12,12 +12,13 @@ from credo.density.density import Density
 from credo.runtime.seeds import stream
 from credo.runtime.tasks import results_of
 from credo.sampling import kernels
-from credo.sampling.chains import Chain, Kernel, Runner, Stretch
+from credo.sampling.chains import Chain, Kernel, Stretch, device_for
 from credo.sampling.job import Drawn, Job, stored_values
 from credo.sampling.journal import JournalledRunner
 from credo.sampling.methods import HMC, NUTS
 from credo.sampling.metric import Metric
 from credo.sampling.run import Run
+from credo.sampling.runner import Runner
 from credo.sampling.starts import find_starts
 from credo.sampling.warmup import Warmup
 from credo.text import counted, listing
@@ -28,10 +29,12 @@ _PLAIN_WARMUP = 1000
 _PREPARED: weakref.WeakKeyDictionary[Density, set[Any]] = weakref.WeakKeyDictionary()
 
 
-def prepare(density: Density, transition: Callable[..., Any] = kernels.nuts) -> Kernel:
+def prepare(
+    density: Density, transition: Callable[..., Any] = kernels.nuts, width: int = 1
+) -> Kernel:
     """Compile, side by side, the programs that every run needs."""
-    kernel, size = Kernel(density, transition), density.size
-    if transition not in _PREPARED.setdefault(density, set()):
+    kernel, size = Kernel(density, transition, width), density.size
+    if (transition, width) not in _PREPARED.setdefault(density, set()):
         origin, plain, random = np.zeros((1, 1, size)), Centring.plain(size), stream(0, "unused")
         chain = Chain(origin[0, 0], random, plain, Metric.diagonal(np.ones(size)), 0, 1)
         calls: list[Callable[[], Any]] = [
@@ -40,7 +43,7 @@ def prepare(density: Density, transition: Callable[..., Any] = kernels.nuts) -> 
             lambda: density.points(origin, plain, random).compute(stored_values(density)),
         ]
         results_of(lambda call: call(), calls)
-        _PREPARED[density].add(transition)
+        _PREPARED[density].add((transition, width))
     return kernel
 
 
@@ -48,7 +51,7 @@ def warm_up(job: Job, method: NUTS) -> tuple[Runner, Warmup]:
     runner, chains = _set_out(job, kernels.nuts, method.max_depth)
     warmup = Warmup(runner, chains, job.warmup, method.acceptance, is_checked=job.check)
     randoms = [stream(job.seed, "scout", scout) for scout in range(_SCOUTS)]
-    has_scouts = job.check and job.start is None
+    has_scouts = job.check and job.start is None and not job.layout.superchains
     warmup.run(find_starts(runner.kernel, randoms, method.max_depth) if has_scouts else [])
     return runner, warmup
 
@@ -66,6 +69,8 @@ def run_nuts(job: Job, method: NUTS) -> Drawn:
             f"After divergences, sampling began again with 1/{2**halvings} the step."
         )
     description = f"NUTS, {warmup.chains[0].metric.kind} metric, {warmup.draws:,} warm-up draws"
+    if job.layout.width > 1:
+        description += f", vectorised on the {'GPU' if device_for(job.density) else 'CPU'}"
     return run.drawn(description, adjustments, warmup.draws)
 
 
@@ -97,14 +102,16 @@ def run_hmc(job: Job, method: HMC) -> Drawn:
 
 def _set_out(job: Job, transition: Callable[..., Any], length: int) -> tuple[Runner, list[Chain]]:
     job.report("compiling", 0, None)
-    kernel = prepare(job.density, transition)
-    chains = find_starts(kernel, job.randoms("warm-up"), length, job.start)
+    kernel, randoms = prepare(job.density, transition, job.layout.width), job.randoms("warm-up")
+    found = find_starts(kernel, randoms[: job.layout.superchains or None], length, job.start)
+    chains = [replace(found[at % len(found)], random=own) for at, own in enumerate(randoms)]
+    settings = kernel, chains[0], job.executor, job.report
     if not job.checkpoint:
-        return Runner(kernel, job.pool, job.is_local, job.report), chains
-    starts = Stretch.joined([kernel.evaluate(chain) for chain in chains], np.stack)
+        return Runner(*settings), chains
+    starts = Stretch.joined([kernel.evaluate(chain) for chain in found], np.stack)
     probes = {"points": starts.positions, "values": starts.stats.lp, "slopes": starts.forces}
     job.checkpoint.claim(job.seed, f"sample({job.words})", str(job.density.naming.shapes), probes)
-    return JournalledRunner(job.checkpoint, kernel, job.pool, job.is_local, job.report), chains
+    return JournalledRunner(job.checkpoint, *settings), chains
 
 
 def _adjustments(density: Density, warmup: Warmup) -> list[str]:

@@ -15,10 +15,12 @@ class NUTS:
         acceptance: The mean acceptance that the step size is tuned for. By default it is between
             0.8 and 0.97, and higher for posteriors that are further from normal.
         max_depth: A draw takes fewer than 2 ** max_depth gradients.
+        vectorised: Move the chains in step, as one program. By default they do so on a GPU.
     """
 
     acceptance: float | None = None
     max_depth: int = 10
+    vectorised: bool | None = None
 
     def __post_init__(self) -> None:
         whole_number(self.max_depth, "max_depth", most=DEEPEST)

@@ -62,6 +62,9 @@ class Metric:
         directions[: self.rank], extra[: self.rank] = self.directions, self.stretch - 1
         return self.scale, directions.reshape(blocks, RANK_BLOCK, size), extra.reshape(blocks, -1)
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
+        return Metric, (self.scale, self.directions, self.stretch)
+
 
 def most_directions(size: int) -> int:
     return min(size, _MOST_DIRECTIONS, max(2**19 // size, RANK_BLOCK))

@@ -12,8 +12,8 @@ from credo.density.density import Density
 from credo.density.points import Path, Points
 from credo.models.axes import Axes, stored_name
 from credo.models.summary import observed_sites
-from credo.results.lazy import lazy_array
 from credo.results.trace import Trace
+from credo.runtime.lazy import lazy_array
 from credo.sampling.job import Drawn, is_small, stored_values
 
 _LIBRARY = {"inference_library": "credo", "inference_library_version": version("credo")}

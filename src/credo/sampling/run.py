@@ -10,8 +10,9 @@ from credo.density.points import Points
 from credo.results.mixing import mixing
 from credo.runtime.seeds import stream
 from credo.sampling import doubts, kernels
-from credo.sampling.chains import Chain, Runner, Stretch
+from credo.sampling.chains import Chain, Stretch
 from credo.sampling.job import Drawn, Job, stored_values
+from credo.sampling.runner import Runner
 
 
 class Run:
@@ -67,7 +68,8 @@ class Run:
         values = zip(paths, self._points.compute(paths), strict=True)
         # NumPyro's CircularReparam leaves an angle free to wander by whole turns.
         angles = {f"{name}_unwrapped" for name in self._job.density.found.deterministic}
-        return mixing({p[1]: a for p, a in values if a.dtype.kind == "f" and p[1] not in angles})
+        reals = {p[1]: a for p, a in values if a.dtype.kind == "f" and p[1] not in angles}
+        return mixing(reals, self._job.layout.superchains)
 
     def drawn(self, method: str, adjustments: list[str], warmup: int) -> Drawn:
         job, points = self._job, self._points
@@ -88,7 +90,7 @@ class Run:
         if self._is_interrupted:
             verdict, found = "Interrupted, and not checked.", [doubts.interrupted(points.draws)]
         elif job.check:
-            verdict = doubts.verdict(self._mixing, diverging)
+            verdict = doubts.verdict(self._mixing, diverging, job.layout.superchains > 0)
             found = doubts.explain(job.density, self._mixing, points, diverging, is_cut_short)
         else:
             verdict, found = "Not checked.", []

@@ -22,9 +22,10 @@ from credo.runtime.checks import whole_number
 from credo.runtime.progress import Progress
 from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.seeds import resolve_seed
-from credo.runtime.tasks import workers
+from credo.runtime.tasks import engaged
 from credo.sampling.doubts import missed_modes
 from credo.sampling.job import Job
+from credo.sampling.layout import Layout
 from credo.sampling.mcmc import run_hmc, run_nuts
 from credo.sampling.methods import HMC, NUTS, Method, Variational
 from credo.sampling.record import record
@@ -38,8 +39,8 @@ _MAX_DRAWS, _MOST_CHAINS, _MOST_DRAWS = 10_000, 1024, 10**9
 def sample(
     model: Model | Problem,
     *,
-    chains: int = 4,
-    draws: int = 1000,
+    chains: int | None = None,
+    draws: int | None = None,
     warmup: int | None = None,
     method: Method | None = None,
     start: Optimum | Mapping[str, Any] | None = None,
@@ -59,7 +60,8 @@ def sample(
     Ctrl-C returns the draws that are finished, with `attrs["interrupted"]` set.
 
     Args:
-        draws: The least number for each chain.
+        chains, draws: By default 4 chains of at least 1,000 draws. If neither is given and the
+            model is large enough to run on a GPU, up to 64 chains of at least 250.
         warmup: Draws for tuning, which are not kept. By default, as many as help.
         method: `NUTS()`, the default, `HMC(step_size, steps)` or `Variational()`.
         start: The result of `optimize`, or a value of each parameter. All chains start near it,
@@ -85,13 +87,15 @@ def sample(
             "method must be credo.NUTS(), credo.HMC(step_size, steps) or credo.Variational(), "
             f"not {method!r}."
         )
-    chains = whole_number(chains, "chains", most=_MOST_CHAINS)
-    draws = whole_number(draws, "draws", most=_MOST_DRAWS)
+    chains = None if chains is None else whole_number(chains, "chains", most=_MOST_CHAINS)
+    draws = None if draws is None else whole_number(draws, "draws", most=_MOST_DRAWS)
+    warmup = None if warmup is None else whole_number(warmup, "warmup", 0, _MOST_DRAWS)
+    fresh, density = resolve_seed(seed), density_of(model, check)
+    layout = Layout.of(density, chains, draws, getattr(method, "vectorised", None))
+    chains, draws = layout.chains, layout.draws
     most = (
         max(draws, _MAX_DRAWS) if max_draws is None else whole_number(max_draws, "max_draws", draws)
     )
-    warmup = None if warmup is None else whole_number(warmup, "warmup", 0, _MOST_DRAWS)
-    fresh, density = resolve_seed(seed), density_of(model, check)
     if density.unknown and (log_likelihood or log_prior):
         raise InputError(
             "Pointwise log densities need values of every site, and there are none for "
@@ -102,19 +106,21 @@ def sample(
     words += ", " + as_arguments(check=check, max_draws=most)
     with (
         opened(checkpoint) as kept,
-        workers(executor, chains) as pool,
+        engaged(executor) as executor,
         Progress(progress) as bars,
         np.errstate(all="ignore"),
     ):
         seed = kept.seed if seed is None and kept and kept.seed is not None else fresh
         report = functools.partial(bars.update, "sample")
-        settings = chains, draws, most, warmup, check, seed, _position(density, start)
-        job = Job(density, *settings, pool, executor is None, report, words, kept)
+        settings = layout, most, warmup, check, seed, _position(density, start)
+        job = Job(density, *settings, executor, report, words, kept)
         drawn = _RUN[type(method)](job, method)
     drawn.adjustments.extend(density.remarks)
     if isinstance(start, Optimum) and check:
         drawn.doubts.extend(missed_modes(density, drawn.points, start.rivals))
     trace = record(density, drawn, axes, seed, log_likelihood, log_prior)
+    if layout.superchains and not isinstance(method, Variational):
+        trace.children["posterior"].attrs["superchains"] = layout.superchains
     trace.attrs.update(settings=words, versions=versions())
     for doubt in drawn.doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)

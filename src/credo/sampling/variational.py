@@ -9,11 +9,11 @@ from credo.density.centring import Centring
 from credo.density.of_model import ModelDensity
 from credo.density.points import Points
 from credo.errors import InputError
+from credo.runtime.blas import one_blas_thread
 from credo.runtime.programs import Program
 from credo.runtime.rewriting import value_and_gradient
 from credo.runtime.rows import RowMap
 from credo.runtime.seeds import stream
-from credo.runtime.tasks import one_blas_thread
 from credo.sampling.guide import fit_guide
 from credo.sampling.job import Drawn, Job
 from credo.sampling.mcmc import warm_up

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from credo.runtime.tasks import one_blas_thread
-from credo.sampling.chains import Chain, Runner, Stretch
+from credo.runtime.blas import one_blas_thread
+from credo.sampling.chains import Chain, Stretch
 from credo.sampling.metric import Metric, estimate, non_normality, scales
 from credo.sampling.recentring import recentre
+from credo.sampling.runner import Runner
 
 _CLIMB_WINDOW, _CLIMB_DEPTH, _MOST_CLIMBING = 10, 5, 300
 _FIRST_WINDOW, _LAST_WINDOW, _LONGEST = 20, 30, 1000

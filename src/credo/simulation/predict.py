@@ -1,6 +1,7 @@
 """Prior and posterior predictions."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import Executor
 from math import prod
 from typing import Any
 
@@ -14,9 +15,12 @@ from credo.models.model import Model, source_of
 from credo.models.summary import observed_sites
 from credo.models.survey import learned_priors, survey
 from credo.runtime.checks import whole_number
+from credo.runtime.progress import Progress
 from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.seeds import resolve_seed, stream
+from credo.runtime.tasks import engaged
 from credo.simulation.given import Given, read_draws
+from credo.simulation.outputs import simulated
 from credo.simulation.simulator import Simulator
 from credo.text import listing
 
@@ -31,6 +35,8 @@ def predict(
     redraw: str | Collection[str] = (),
     keep: str | Collection[str] = (),
     seed: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
 ) -> xr.DataTree:
     """Simulate a model's outcomes, from its priors or from given values of its parameters.
 
@@ -45,6 +51,7 @@ def predict(
         redraw: Parameters to draw from their priors, given the rest, as for new groups.
         keep: Observed sites to hold at their data, such as imputed covariates, or a series in a
             scan that is to be forecast.
+        seed, progress, executor: As in `sample`.
 
     Returns:
         ArviZ's groups: `prior` and `prior_predictive`, or `posterior` and `posterior_predictive`,
@@ -56,16 +63,24 @@ def predict(
     priors, random = learned_priors(source, found), stream(seed, "predict")
     if draws is None and keep:
         raise InputError("keep applies to predictions from draws, and none are given.")
-    if draws is None:
-        names, axes = list(found.shapes), Axes(found)
-        groups = prior_groups(Simulator(source, found), names, priors, count, random)
-    else:
-        given = read_draws(found, _point_of(draws), count, _names(redraw), _names(keep))
-        if size is not None and given.shape != (1, size):
-            raise InputError("A trace gives one prediction for each draw, so size does not apply.")
-        one = {name: values[0] for name, values in given.values.items()}
-        axes = given.axes
-        groups = _posterior_groups(Simulator(source, found, given=one), given, priors, random)
+    with engaged(executor) as executor, Progress(progress) as bars:
+        how = {"executor": executor, "report": lambda n: bars.update("predict", "draws", n, count)}
+        if draws is None:
+            names, axes = list(found.shapes), Axes(found)
+            groups = prior_groups(Simulator(source, found), names, priors, count, random, **how)
+        else:
+            given = read_draws(found, _point_of(draws), count, _names(redraw), _names(keep))
+            if size is not None and given.shape != (1, size):
+                raise InputError(
+                    "A trace gives one prediction for each draw, so size does not apply."
+                )
+            one = {name: values[0] for name, values in given.values.items()}
+            axes, count, simulator = (
+                given.axes,
+                prod(given.shape),
+                Simulator(source, found, given=one),
+            )
+            groups = _posterior_groups(simulator, given, priors, random, **how)
     tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
     settings = as_arguments(size=size, redraw=list(_names(redraw)), keep=list(_names(keep)))
@@ -87,19 +102,23 @@ def prior_groups(
     priors: HyperMixture,
     size: int,
     random: np.random.Generator,
+    **how: Any,
 ) -> dict[str, xr.Dataset]:
-    sampler = simulator.sampler(lambda outputs: [outputs["values"][name] for name in names])
-    draws = dict(zip(names, sampler.draw(priors, size, random), strict=True))
+    draws = simulated(simulator, names, priors, (1, size), random, **how)[0]
     outcomes, axes = simulator.graph.outcomes, Axes(simulator.found)
     groups = {
-        "prior": {name: draws[name][None] for name in names if name not in outcomes},
-        "prior_predictive": {name: draws[name][None] for name in names if name in outcomes},
+        "prior": {name: draws[name] for name in names if name not in outcomes},
+        "prior_predictive": {name: draws[name] for name in names if name in outcomes},
     }
     return {group: axes.label(arrays) for group, arrays in groups.items() if arrays}
 
 
 def _posterior_groups(
-    simulator: Simulator, given: Given, priors: HyperMixture, random: np.random.Generator
+    simulator: Simulator,
+    given: Given,
+    priors: HyperMixture,
+    random: np.random.Generator,
+    **how: Any,
 ) -> dict[str, xr.Dataset]:
     found = simulator.found
     outcomes = simulator.graph.outcomes | given.outcomes
@@ -110,20 +129,13 @@ def _posterior_groups(
         )
     names = list(found.shapes)
     checked = [name for name in given.values if given.is_typed_in and name not in outcomes]
-    sampler = simulator.sampler(
-        lambda outputs: (
-            [outputs["values"][name] for name in names],
-            {name: outputs["log_densities"][name] for name in checked},
-        )
-    )
-    count = prod(given.shape)
-    made, densities = sampler.draw(priors, count, random, given=given.values, origin=given.origin)
+    rows: dict[str, Any] = {"given": given.values, "origin": given.origin, "scored": checked}
+    draws, densities = simulated(simulator, names, priors, given.shape, random, **rows, **how)
     for name in checked:
-        if densities[name] is not None and (densities[name] == -np.inf).any():
+        if np.any(densities[name] == -np.inf):
             raise InputError(f"The value of {name!r} is one that its prior rules out.")
     # ArviZ's predictive checks fail on a site that has no data beside it.
     also = () if found.observed else found.deterministic
-    draws = {n: a.reshape(*given.shape, *a.shape[1:]) for n, a in zip(names, made, strict=True)}
     groups = {
         "posterior": {name: draws[name] for name in names if name not in outcomes},
         "posterior_predictive": {

@@ -1,7 +1,9 @@
 """A model as a pure function from hyperparameters and noise to named quantities."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +17,16 @@ from credo.errors import InputError
 from credo.models.hypers import HyperMixture, lookup
 from credo.models.source import Message, Source, free_shape, is_factor, release
 from credo.models.survey import Survey, is_discrete, stand_in
+from credo.runtime.devices import Device
 from credo.runtime.programs import Code, Packed, Program, executable
+from credo.runtime.tasks import Shared
 from credo.simulation.families import draw
 from credo.simulation.graph import Graph
 from credo.simulation.noise import NOISE_WIDTH, Layout, Noise, Request, Tap
 
 _WIDEST_PARAMETER, _WIDEST_OUTCOME = 512, 32
+_COST_OF_A_RANDOM_NUMBER = 16  # beside one that is read
+_CHUNKS_A_WAVE, _CHUNKS_SENT = 4, 32
 
 type Quantity = Callable[[Mapping[str, Any]], Any]
 
@@ -53,6 +59,7 @@ class Simulator:
     ) -> None:
         self.source, self.found = source, found
         self._truth, self._read_whole = truth or {}, read_whole
+        self._recipe = source, found, quantities, truth, read_whole, given
         self._layout: list[Request] = []
         self._improper: dict[str, str] = {}
         self._returned: list[str] = []
@@ -121,7 +128,10 @@ class Simulator:
                 f"Site {name!r} has a distribution that cannot be sampled "
                 f"({self._improper[name]}). Give it a proper prior."
             )
-        return Sampler(self.program.select(pick), self.layout)
+        return Sampler(self.program.select(pick), self.layout, (self, pick))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulator, self._recipe
 
     @property
     def drawable(self) -> list[str]:
@@ -144,10 +154,17 @@ class Simulator:
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """A compiled simulation."""
+    """A compiled simulation. A worker makes its own from the `recipe`."""
 
     program: Program
     layout: Layout
+    recipe: tuple[Simulator, Callable[[Any], Any]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulator.sampler, self.recipe
+
+    def device_for(self, draws: int) -> Device:
+        return self.program.device_for(_COST_OF_A_RANDOM_NUMBER * draws)
 
     @property
     def size(self) -> int:
@@ -166,31 +183,56 @@ class Sampler:
         quasi: bool = False,
         given: Mapping[str, np.ndarray] | None = None,
         origin: np.ndarray | None = None,
+        noise: tuple[np.ndarray, np.ndarray] | None = None,
+        executor: Executor | None = None,
+        report: Callable[[int], None] = lambda _: None,
     ) -> Any:
         """Return `size` draws, independent unless `quasi`, along the first axis of each output.
 
-        `given` has each draw's values of the simulator's given sites, and `origin` its component
-        of `priors`.
+        For each draw, `given` has the values of the simulator's given sites, `origin` its component
+        of `priors`, and `noise` its noise, if that is not fresh. `report` is told the count done.
         """
-        run = executable(over_draws, self.program.code)
-        noise = Noise(self.layout, random, quasi=quasi)
-        weights = priors.weights
-        if origin is None or len(weights) == 1:
-            is_mixed = len(weights) > 1
-            origin = random.choice(len(weights), size, p=weights) if is_mixed else np.zeros(size)
+        fresh = Noise(self.layout, random, quasi=quasi)
+        origin = origins(priors, size, random, origin)
         draws = jax.tree.map(
             lambda v: np.empty((size, *v.aval.shape), v.aval.dtype), self.program.outputs
         )
-        for component, hypers in enumerate(priors.components):
-            places = np.flatnonzero(origin == component)
-            for start in range(0, len(places), self.chunk):
-                wanted = places[start : start + self.chunk]
-                rows = np.resize(wanted, self.chunk)
-                own = {name: values[rows] for name, values in (given or {}).items()}
-                made = run(self.program.on_device, hypers, *noise.next(self.chunk), own)
-                for whole, part in zip(jax.tree.leaves(draws), jax.tree.leaves(made), strict=True):
-                    whole[wanted] = np.asarray(part)[: len(wanted)]
+
+        def chunks() -> Iterator[tuple[np.ndarray, Any]]:
+            for component, hypers in enumerate(priors.components):
+                places = np.flatnonzero(origin == component)
+                for start in range(0, len(places), self.chunk):
+                    rows = np.resize(wanted := places[start : start + self.chunk], self.chunk)
+                    own = {name: values[rows] for name, values in (given or {}).items()}
+                    drawn = [part[rows] for part in noise] if noise else fresh.next(self.chunk)
+                    yield wanted, (hypers, *drawn, own)
+
+        shared, done = Shared(functools.partial(self._simulate, size), executor), 0
+        is_brief = size * self.size < 2**23  # too brief to share between threads
+        for wave in itertools.batched(
+            chunks(), _CHUNKS_SENT if executor else 1 if is_brief else _CHUNKS_A_WAVE
+        ):
+            for (wanted, _), made in zip(wave, shared.results([c for _, c in wave]), strict=True):
+                for whole, part in zip(jax.tree.leaves(draws), made, strict=True):
+                    whole[wanted] = part[: len(wanted)]
+                report(done := done + len(wanted))
         return draws
+
+    def _simulate(self, size: int, chunk: Any) -> list[np.ndarray]:
+        device = self.device_for(size)
+        made = executable(over_draws, self.program.code, device=device)(
+            self.program.on(device), *chunk
+        )
+        return list(map(np.asarray, jax.tree.leaves(made)))
+
+
+def origins(
+    priors: HyperMixture, size: int, random: np.random.Generator, known: np.ndarray | None
+) -> np.ndarray:
+    """Each draw's component of the priors."""
+    if len(weights := priors.weights) == 1:
+        return np.zeros(size)
+    return random.choice(len(weights), size, p=weights) if known is None else known
 
 
 def over_draws(code: Code) -> Callable[..., Any]:

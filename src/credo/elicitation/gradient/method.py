@@ -179,13 +179,15 @@ class _Stepper:
             )
             return *moved, jnp.where(is_usable, parts, jnp.nan)
 
-        noises = next(self._noises)
+        noises, device = next(self._noises), study.forward.device
         order = np.zeros((study.forward.columns, settings.batch, settings.samples), np.int32)
-        self._draws = Program.trace(objective.draws, units, noises).compiled()
+        self._draws = Program.trace(objective.draws, units, noises).compiled(device)
         begin = Program.trace(lambda free: _strong(optimizer.init(free / units)), units)
-        self._begin = begin.compiled()
+        self._begin = begin.compiled(device)
         try:
-            self._step = Program.trace(step, units, self._begin(units), noises, order).compiled()
+            self._step = Program.trace(step, units, self._begin(units), noises, order).compiled(
+                device
+            )
         except InputError:
             raise
         except Exception as error:

@@ -18,6 +18,7 @@ from credo.judgements.statements import (
     Pearson,
     Quantile,
 )
+from credo.runtime.devices import sorted_rows
 
 # About the probability that changes hands when a normal distribution moves by one standard
 # deviation. A log standard deviation and a Fisher-transformed correlation count the same.
@@ -181,11 +182,11 @@ class Misfit:
 
     def residuals(self, draws: np.ndarray, frame: Frame) -> np.ndarray:
         """Map (variants, columns, size) draws to (variants, claims + 1) residuals."""
-        ordered = np.sort(draws)
+        ordered = sorted_rows(draws)
         result = np.zeros((len(draws), len(self.claims) + 1))
         if not np.isfinite(ordered[..., [0, -1]]).all():
             draws, broken = _mended(draws)
-            ordered = np.sort(draws)
+            ordered = sorted_rows(draws)
             result[:, -1] = broken[:, self.is_used].max(-1)
         self._add_values(result, ordered, frame)
         self._add_probabilities(result, ordered, frame)

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import AffineTransform
 
 from credo.models.source import unwrapped
+from credo.runtime.devices import computing
 from credo.simulation.noise import NOISE_WIDTH
 from credo.simulation.simulator import Simulator
 
@@ -83,7 +83,7 @@ def declarations(
         shape = np.shape(runs[0][0][name])
         parents = {n: [run[0][n] for run in runs] for n in simulator.graph.parents[name].sites}
         try:
-            with jax.enable_x64(True):
+            with computing():
                 settings = _read([run[1][name].unpacked() for run in runs], parents)
         except _UnwritableError:
             settings = {}
