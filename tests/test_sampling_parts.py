@@ -122,6 +122,13 @@ def test_inline_factoring_equals_the_librarys(flags):
     np.testing.assert_allclose(factor[1], linalg.cholesky(a[1] @ a[1].T, lower=True), atol=1e-14)
 
 
+def test_inline_power_equals_numpys():
+    special_values = [0.0, 0.3, 0.5, 1, 2, 3, 7.7, 1e5, np.inf, np.nan]
+    x, y = np.meshgrid(*[np.outer([1, -1], special_values).ravel()] * 2)
+    with jax.enable_x64(True), np.errstate(all="ignore"):
+        np.testing.assert_allclose(inline_math.power(x, y), x**y, 1e-13)
+
+
 @given(st.floats(-2, 3), st.floats(-2, 3), st.floats(-2, 12))
 def test_lean_densities_equal_scipys(log_a, log_b, log_size):
     a, b, size, counts = 10**log_a, 10**log_b, 10**log_size, np.array([0, 1, 7, 20])
@@ -142,6 +149,14 @@ def test_lean_densities_equal_scipys(log_a, log_b, log_size):
             (dist.BetaBinomial(a, b, 20), counts, stats.betabinom.logpmf(counts, 20, a, b)),
             (dist.Binomial(20, a / (a + b)), counts, stats.binom.logpmf(counts, 20, a / (a + b))),
             (dist.NegativeBinomial2(a, size), counts, negative),
+            (dist.NegativeBinomial2(a, size).expand([4]).to_event(), counts, negative.sum()),
+            (dist.NegativeBinomial2(a, size).mask(counts > 0), counts, negative * (counts > 0)),
+            (dist.NegativeBinomialProbs(a, 0.3), counts, stats.nbinom.logpmf(counts, a, 0.7)),
+            (
+                dist.ZeroInflatedNegativeBinomial2(a, size, gate=0.25),
+                counts,
+                np.logaddexp(np.log(0.75) + negative, np.where(counts, -np.inf, np.log(0.25))),
+            ),
             (
                 mixed,
                 shares,

@@ -4,9 +4,12 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from credo.runtime.collector import paused_collector as _paused_collector
+
 # Worker processes set this, as most need neither JAX nor pandas, which take seconds to import.
 if TYPE_CHECKING or not os.environ.get("CREDO_LAZY_IMPORT"):
-    from credo.public import *  # noqa: F403
+    with _paused_collector():
+        from credo.public import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

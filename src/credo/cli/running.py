@@ -1,5 +1,6 @@
 """What every command does before and after its work: checks, messages and exit codes."""
 
+import importlib
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 import typer
 
 from credo.errors import ConvergenceWarning, InputError
+from credo.runtime.collector import paused_collector
 
 BAD_INPUT, DOUBTFUL, INTERRUPTED = 2, 3, 130
 _SECONDS_TO_CONNECT = 10
@@ -29,6 +31,8 @@ def running(
     try:
         if out:
             _check_output(out, overwrite, inputs)
+        with paused_collector():
+            importlib.import_module("credo.public")
         with redirect_stdout(sys.stderr):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 yield

@@ -1,5 +1,6 @@
 """Cheaper forms of the log densities that NumPyro writes for generality."""
 
+import copy
 import functools
 from typing import Any
 
@@ -14,23 +15,33 @@ from credo.models.source import Message
 
 _MOST_COMPONENTS = 8
 _HUGE = 1e4
+_WRAPPERS = (
+    dist.ExpandedDistribution,
+    dist.Independent,
+    dist.MaskedDistribution,
+    dist.discrete.ZeroInflatedProbs,
+)
 # Families of single numbers, which their `get_args` rebuild.
 _PLAIN = dist.Normal, dist.LogNormal, dist.StudentT, dist.Gamma, dist.Exponential, dist.Poisson
 
 
 def lean_term(site: Message) -> jax.Array:
     """A site's log density, element by element."""
-    family, value = site["fn"], jnp.asarray(site["value"])
-    while isinstance(family, dist.ExpandedDistribution):
-        family = family.base_dist
-    if type(family) is dist.MixtureSameFamily and _has_few_plain_components(family):
-        term = _mixture(family, value)
-    elif type(family) in _FORMS:
-        term = _FORMS[type(family)](family, value.astype(float))
-    else:
-        return log_term(site)
-    term = jnp.broadcast_to(term, jnp.broadcast_shapes(value.shape, site["fn"].batch_shape))
-    return term if site["scale"] is None else site["scale"] * term
+    return log_term({**site, "fn": _leaned(site["fn"])})
+
+
+def _leaned(family: Any) -> Any:
+    """A copy with a cheaper `log_prob`, if there is one for it or for what it wraps."""
+    is_mixture = type(family) is dist.MixtureSameFamily and _has_few_plain_components(family)
+    form, twin = _mixture if is_mixture else _FORMS.get(type(family)), copy.copy(family)
+    if form:
+        twin.log_prob = lambda value, *_: jnp.broadcast_to(
+            form(family, jnp.asarray(value, float)),
+            jnp.broadcast_shapes(jnp.shape(value), family.batch_shape),
+        )
+    elif isinstance(family, _WRAPPERS):
+        twin.base_dist = _leaned(family.base_dist)
+    return twin
 
 
 def _beta(family: Any, value: jax.Array) -> jax.Array:
@@ -104,7 +115,9 @@ def _mixture(family: Any, value: jax.Array) -> jax.Array:
 # NumPyro's forms are slow to compile, above all those that use its log-beta function.
 _FORMS = {
     **dict.fromkeys((dist.Beta, dist.BetaProportion), _beta),
-    **dict.fromkeys((dist.GammaPoisson, dist.NegativeBinomial2), _gamma_poisson),
+    **dict.fromkeys(
+        (dist.GammaPoisson, dist.NegativeBinomial2, dist.NegativeBinomialProbs), _gamma_poisson
+    ),
     dist.BinomialProbs: _binomial,
     dist.BetaBinomial: _beta_binomial,
 }

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend import core
 
 _SHIFT = 8
 _LARGEST_MATRIX = 32
@@ -39,6 +40,15 @@ def digamma(x: Array) -> Array:
     value = lax.log(z) - 0.5 / z - _series(terms, inverse_square) * inverse_square - slope / product
     part = x - lax.round(x)
     return lax.select(x < 0, value - np.pi * _sin_pi(0.5 - lax.abs(part)) / _sin_pi(part), value)
+
+
+@functools.partial(jax.jit, inline=True)
+def power(x: Array, y: Array) -> Array:
+    """Its relative error grows with the logarithm of the result, to 1e-13 near overflow."""
+    size = jnp.where((y == 0) | (abs(x) == 1), 1.0, jnp.exp(y * jnp.log(abs(x))))
+    is_whole, is_odd = y == jnp.floor(y), y - 2 * jnp.floor(y / 2) == 1
+    is_complex = (x < 0) & (x > -np.inf) & ~is_whole
+    return jnp.where(is_complex, np.nan, jnp.where(jnp.signbit(x) & is_odd, -size, size))
 
 
 def _sin_pi(x: Array) -> Array:
@@ -107,11 +117,14 @@ def _line(matrix: Array, index: Array, axis: int) -> Array:
     return lax.dynamic_index_in_dim(matrix, index, matrix.ndim + axis, allow_negative_indices=False)
 
 
-def replacement(primitive: str, operands: list[Any]) -> Callable[..., Array] | None:
+def replacement(primitive: str, atoms: list[Any]) -> Callable[..., Array] | None:
     """The function to use in place of a primitive, if there is a better one for these operands."""
+    if primitive == "pow" and isinstance(atoms[1], core.Literal):
+        return None  # XLA turns the usual exponents into products
+    operands = [atom.aval for atom in atoms]
     if any(getattr(operand, "dtype", None) != np.float64 for operand in operands):
         return None
     if primitive in ("cholesky", "triangular_solve"):
         is_small = max(operand.shape[-1] for operand in operands) <= _LARGEST_MATRIX
         return (cholesky if primitive == "cholesky" else triangular_solve) if is_small else None
-    return {"lgamma": log_gamma, "digamma": digamma}.get(primitive)
+    return {"lgamma": log_gamma, "digamma": digamma, "pow": power}.get(primitive)

@@ -90,7 +90,7 @@ def _bind_replacing(step: core.JaxprEqn, operands: list[Any]) -> Any:
         return _interpret(step.params[_CALLS[name]], operands, _bind_replacing)
     if name in _CONTROL_FLOW and _calls_a_library(step):
         return _bind(step.replace(params=dict(map(_replaced_part, step.params.items()))), operands)
-    if better := replacement(name, [atom.aval for atom in step.invars]):
+    if better := replacement(name, step.invars):
         return better(*map(jax.numpy.asarray, operands), **step.params)
     return _bind(step, operands)
 
@@ -104,7 +104,7 @@ def _replaced_part(setting: tuple[str, Any]) -> tuple[str, Any]:
 
 def _calls_a_library(step: core.JaxprEqn) -> bool:
     inner = (each for jaxpr in core.jaxprs_in_params(step.params) for each in jaxpr.eqns)
-    found = replacement(step.primitive.name, [atom.aval for atom in step.invars])
+    found = replacement(step.primitive.name, step.invars)
     return found is not None or any(map(_calls_a_library, inner))
 
 

@@ -1,6 +1,7 @@
 """Tables as people save them: cells of text, by column name and by the row that a sheet shows."""
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -9,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from credo.errors import InputError
+from credo.runtime.collector import paused_collector
 from credo.runtime.workbooks import read_workbook
 from credo.text import choices, listing
 
 MOST_BYTES = 50 * 2**20
 _SEPARATORS, _MOST_TITLE_ROWS = "\t;,|", 20
-_BLANKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "\u2013", "\u2014"])
+BLANKS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "\u2013", "\u2014"])
 _COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -33,7 +35,7 @@ class Row:
 
     def is_blank(self, column: str) -> bool:
         """Empty, or with a mark that people use for no value."""
-        return self[column].casefold() in _BLANKS
+        return self[column].casefold() in BLANKS
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.table.path}, row {self.number}: {cause}")
@@ -61,10 +63,7 @@ class Row:
 
 
 class Table:
-    """Attributes:
-    columns: Those that are known have their usual spelling.
-    marks: The decimal marks that some cell leaves no doubt of.
-    """
+    """Of its `columns`, those that are `known` have their usual spelling."""
 
     def __init__(
         self,
@@ -79,25 +78,44 @@ class Table:
         self.path, self.columns = path, [name for name in names if name]
         for name in {name for name in self.columns if self.columns.count(name) > 1}:
             raise InputError(f"{path}, row {header + 1}: there are two columns named {name!r}.")
-        self.heading, self.rows = Row(self, header + 1, {}), list[Row]()
+        self.heading, self._names, self._lines = Row(self, header + 1, {}), names, []
+        places = [at for at, name in enumerate(names) if name]
         for number, cells in enumerate(grid[header + 1 :], header + 2):
-            row = Row(self, number, {n: cell for n, cell in zip(names, cells, strict=False) if n})
-            if any(cells[len(names) :]):
-                raise row.error(
+            if len(cells) > len(names) and any(cells[len(names) :]):
+                raise Row(self, number, {}).error(
                     f"there are {len(cells)} cells under {len(names)} headings. A separator may "
                     "stand inside a cell, as a decimal comma can."
                 )
-            self.rows += [row] if any(row.cells.values()) else []
+            cells += [""] * (len(names) - len(cells))
+            if any(map(cells.__getitem__, places)):
+                self._lines.append((number, cells))
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        return [
+            Row(self, number, {n: cell for n, cell in zip(self._names, cells, strict=False) if n})
+            for number, cells in self._lines
+        ]
+
+    def texts(self, column: str) -> list[str]:
+        """Far quicker than by `rows`."""
+        at = self._names.index(column)
+        return [cells[at] for _, cells in self._lines]
+
+    @functools.cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that some cell leaves no doubt of."""
+        cells = {cell for column in self.columns for cell in self.texts(column)}
         texts = {
             part.rpartition("=")[2].strip(" %\xa0\u202f\u2212")
-            for row in self.rows
-            for c in row.cells.values()
-            for part in c.split(";")
+            for cell in cells
+            for part in cell.split(";")
         }
         sure = [text for text in texts if not _GROUPED.fullmatch(text)]
-        self.marks = {
-            m for m, form in ((",", _COMMA), (".", _POINT)) if any(map(form.fullmatch, sure))
-        }
+        return {m for m, form in ((",", _COMMA), (".", _POINT)) if any(map(form.fullmatch, sure))}
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -109,6 +127,7 @@ class Table:
             )
 
 
+@paused_collector()
 def read_table(
     path: Any,
     known: Collection[str],
@@ -179,7 +198,7 @@ def _split(
     reader, grid = csv.reader(io.StringIO(text), delimiter=separator), list[list[str]]()
     try:
         while len(grid) != most and filled and (cells := next(reader, None)) is not None:
-            grid.append([cell.strip() for cell in cells])
+            grid.append(list(map(str.strip, cells)))
             filled -= any(grid[-1])
     except csv.Error as error:
         if most is None:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from credo.errors import InputError
-from credo.runtime.tables import Row, Table, plain_name, read_table, read_text
+from credo.runtime.collector import paused_collector
+from credo.runtime.tables import BLANKS, Row, Table, plain_name, read_table, read_text
 from credo.text import listing
 
 _NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?\s*%?")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d{1,18}")
 
 
+@paused_collector()
 def read_data(path: Path, names: Collection[str]) -> tuple[dict[str, Any], list[str]]:
     """Return the values for any of `names`, in any letter case, and the columns left over.
 
@@ -29,7 +31,7 @@ def read_data(path: Path, names: Collection[str]) -> tuple[dict[str, Any], list[
         return values, [key for key in found if key not in chosen.values()]
     plain = set(map(plain_name, names))
     table = read_table(path, (), lambda headings: bool(headings & plain), expected=names)
-    if not table.rows:
+    if not len(table):
         raise InputError(f"{path} has headings and no data.")
     chosen = _matched(path, table.columns, names)
     values = {name: _column(table, column) for name, column in chosen.items()}
@@ -47,20 +49,24 @@ def _matched(path: Path, keys: Collection[str], names: Collection[str]) -> dict[
 
 
 def _column(table: Table, column: str) -> np.ndarray:
-    is_missing = np.array([row.is_blank(column) for row in table])
-    rows = [row for row, skipped in zip(table, is_missing, strict=True) if not skipped]
-    texts = [row[column] for row in rows]
+    cells = table.texts(column)
+    distinct = dict.fromkeys(cells)
+    texts = [text for text in distinct if text.casefold() not in BLANKS]
     if all(map(_WHOLE.fullmatch, texts)):
         values = np.array(texts, int)
     elif {text.casefold() for text in texts} <= {"true", "false"}:
         values = np.array([text.casefold() == "true" for text in texts])
+    elif all(map(_PLAIN_NUMBER.fullmatch, texts)) and table.marks != {","}:
+        values = np.array(texts, float)
     elif any(map(_NUMERIC.fullmatch, texts)):
-        values = np.array([_real(row, column) for row in rows])
+        first = {row[column]: row for row in reversed(table.rows)}
+        values = np.array([_real(first[text], column) for text in texts])
     else:
-        return np.array([row[column] for row in table])
-    whole = np.zeros(len(is_missing), values.dtype)
-    whole[~is_missing] = values
-    return np.ma.array(whole, mask=is_missing) if is_missing.any() else whole
+        return np.array(cells)
+    place = dict.fromkeys(distinct, -1) | {text: at for at, text in enumerate(texts)}
+    places = np.fromiter(map(place.__getitem__, cells), int)
+    whole = np.append(values, np.zeros(1, values.dtype))[places]
+    return np.ma.array(whole, mask=places < 0) if (places < 0).any() else whole
 
 
 def _real(row: Row, column: str) -> Any:
@@ -93,7 +99,7 @@ def _array(path: Path, name: str, value: Any) -> Any:
     items = np.array(value, object)
     kinds = {type(item) for item in items.flat} - {type(None)}
     texts = [item for item in items.flat if isinstance(item, str)]
-    if texts and all(map(_JSON_NUMBER.fullmatch, texts)):
+    if texts and all(map(_PLAIN_NUMBER.fullmatch, texts)):
         raise InputError(
             f"{path}: {name} has numbers in quotes, such as {texts[0]!r}. Remove them."
         )
