@@ -156,6 +156,24 @@ def test_what_cannot_be_sent_is_refused(client):
     assert isinstance(caught.value.__cause__, TypeError | pickle.PicklingError)
 
 
+def test_a_worker_that_would_compute_something_else_is_refused(client):
+    home = os.getpid()
+
+    def drifting():
+        middle = credo.hyper("m") + (os.getpid() != home)
+        sample("x", dist.Normal(middle, 1))
+        sample("y", dist.Normal(middle, 1), obs=0.5)
+
+    bare, said = credo.Model.from_function(drifting), credo.Quantiles("x", [0.5], [1], expert="A")
+    known = bare.with_priors({"m": 0.0})
+    for verb, *arguments in [
+        *((verb, bare, [said]) for verb in (credo.elicit, credo.elicit_panel)),
+        *((verb, known) for verb in (credo.optimize, credo.sample, credo.predict)),
+    ]:
+        with pytest.raises(credo.InputError, match="other values there"):
+            verb(*arguments, seed=0, executor=client)
+
+
 def test_the_command_line_takes_a_scheduler(client, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
     (file := tmp_path / "bowl.py").write_text(

@@ -236,3 +236,15 @@ def test_profile_refusals():
     ]:
         with pytest.raises(InputError, match=message):
             credo.profile(*arguments, **settings)
+
+
+def test_a_large_funnel_is_given_up_early():
+    def centred(y):
+        spread = numpyro.sample("spread", dist.HalfNormal(1))
+        level = numpyro.sample("level", dist.GaussianRandomWalk(spread, len(y)))
+        numpyro.sample("y", dist.Normal(level, 1), obs=y)
+
+    model = credo.Model.from_function(centred, np.random.default_rng(0).normal(size=300))
+    with pytest.warns(credo.ConvergenceWarning, match="unbounded.*'spread'"):
+        fit = credo.optimize(model, starts=2, seed=0)
+    assert fit.starts.evaluations.max() < 3000

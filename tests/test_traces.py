@@ -210,3 +210,22 @@ def test_factors_work_when_arviz_is_imported_first():
         "print(credo.Model.from_function(lambda: numpyro.factor('f', 2.0)).log_prob({}))"
     )
     assert float(subprocess.check_output([sys.executable, "-c", code])) == 2
+
+
+def test_huge_predictions_are_made_when_read(monkeypatch):
+    monkeypatch.setattr("credo.simulation.outputs._MOST_STORED", 10_000)
+
+    def wide(y=None):
+        level = numpyro.sample("level", dist.Normal(credo.hyper("m"), 3))
+        numpyro.sample("y", dist.Normal(level, 0.01).expand([600]), obs=y)
+
+    model = credo.Model.from_function(wide)
+    pool = credo.Prior.pool([credo.Prior(model.with_priors({"m": m})) for m in (0, 50)], [1, 1])
+    tree = credo.predict(model.with_priors(pool), size=200, seed=0)
+    y = tree.prior_predictive.y
+    assert not y.variable._in_memory
+    some = y[0, ::7, 5].values
+    np.testing.assert_array_equal(y.values[0, ::7, 5], some)
+    gaps = y.values - tree.prior.level.values[..., None]
+    assert gaps.std() == pytest.approx(0.01, rel=0.02)
+    assert len(credo.plots.predictive(tree, ["y[599]", "level"]).axes) == 2

@@ -36,7 +36,6 @@ from credo.reporting.report import report
 from credo.results.elicitation import Elicitation
 from credo.results.optimum import Optimum
 from credo.results.panel import Panel
-from credo.results.profiles import Profiles
 from credo.sampling.methods import HMC, NUTS, Variational
 from credo.sampling.sample import sample
 from credo.sheets.reading import read_judgements
@@ -71,7 +70,6 @@ __all__ = [
     "Prior",
     "Probability",
     "Problem",
-    "Profiles",
     "Quantiles",
     "Starts",
     "Statistic",

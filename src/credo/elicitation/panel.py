@@ -21,7 +21,7 @@ from credo.results.panel import Panel
 from credo.runtime.checks import real_number
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
-from credo.runtime.tasks import engaged, results_of
+from credo.runtime.tasks import Shared, engaged
 from credo.simulation.prior import Prior
 from credo.text import choices, listing
 
@@ -61,7 +61,9 @@ def elicit_panel(
     with engaged(executor) as executor, Progress(progress) as bars:
         titled = [("consensus", together), *studies.items()]
         fit = functools.partial(_fit, settings, Run(seed, 0, bars, ""), titled)
-        consensus, *fits = results_of(fit, range(len(titled)), executor)
+        consensus, *fits = Shared(fit, executor, together.witness() if executor else None).results(
+            range(len(titled))
+        )
     experts = dict(zip(shares, fits, strict=True))
     doubts = [f"For {name}: {doubt}" for name, fit in experts.items() for doubt in fit.doubts]
     doubts += [

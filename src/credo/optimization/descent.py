@@ -20,7 +20,7 @@ RUNNING, CONVERGED, STALLED, EXHAUSTED, UNBOUNDED, FAILED = range(6)
 MARKS = np.unique(np.geomspace(1, 10**5, 120).astype(int))
 _FIRST_RADIUS = 0.2
 _ROUNDING = 4 * np.finfo(float).eps
-_MOST_REFUSALS = 25
+_MOST_REFUSALS, _LINGERING = 25, 1000
 _BOTTOMLESS = -1e100
 
 
@@ -83,6 +83,7 @@ class Descender:
         tolerance: A descent ends when it has no more than this many units to gain.
         unit: 1 for a log density. By default, each descent's fall so far, if that is less.
         noise: In the function's values. A descent ends once its steps are lost in it.
+        pits: A descent that lingers below these has fallen where the function has no floor.
     """
 
     function: Sloped
@@ -93,6 +94,7 @@ class Descender:
     tolerance: float = 1e-8
     unit: float | None = None
     noise: float = 0.0
+    pits: np.ndarray | None = None
 
     def begin(
         self,
@@ -199,6 +201,9 @@ class Descender:
             is_spent &= (is_tried & (fall <= 100 * enough)) | (each.promise == 0)
             self._end_or_restart(each, np.flatnonzero(is_spent | is_stuck))
         each.status[each.evaluations >= self.most_evaluations] = EXHAUSTED
+        if self.pits is not None:
+            has_fallen = (each.evaluations >= _LINGERING) & (each.point < self.pits).any(1)
+            each.status[has_fallen] = UNBOUNDED
         each.status[is_new & ~is_finite] = FAILED
         each.status[values < _BOTTOMLESS] = UNBOUNDED
 

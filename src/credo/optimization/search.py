@@ -11,6 +11,7 @@ import numpy as np
 from credo.density.placing import EDGE
 from credo.density.surface import Sketch, Surface
 from credo.optimization import descent
+from credo.optimization.curvature import Dense, curvature_for
 from credo.optimization.descent import Descender, Descents
 from credo.optimization.dispatch import Dispatcher
 from credo.optimization.laplace import Laplace
@@ -28,8 +29,18 @@ _POLE = 1e290  # the slope of a logarithm at the least step from zero
 
 def dispatcher_for(surface: Surface, executor: Executor | None, deadline: float) -> Dispatcher:
     bounds = surface.lower, surface.upper
-    descender = Descender(surface.function, *bounds, surface.widths, surface.hessians)
+    descender = Descender(
+        surface.function, *bounds, surface.widths, surface.hessians, pits=_pits(surface)
+    )
     return Dispatcher(descender, surface.is_compiled, executor, deadline)
+
+
+def _pits(surface: Surface) -> np.ndarray | None:
+    """With many coordinates, a descent would creep down a funnel for all of its evaluations."""
+    size = len(surface.centre)
+    if curvature_for(size) is Dense or not (funnels := surface.funnels(surface.centre, -np.inf)):
+        return None
+    return np.where(np.isin(np.arange(size), funnels), surface.centre + np.log(_COLLAPSE), -np.inf)
 
 
 class Search:

@@ -50,10 +50,9 @@ class Shared[T, R]:
         return cast(list[R], outcomes)
 
 
-def results_of[T, R](
-    function: Callable[[T], R], items: Sequence[T], executor: Executor | None = None
-) -> list[R]:
-    return Shared(function, executor).results(items)
+def results_of[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """On this machine's cores."""
+    return Shared(function, None).results(items)
 
 
 @contextmanager
