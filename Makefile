@@ -1,7 +1,9 @@
 PYTHON ?= python3
+CUDA ?= cuda13
 BIN := .venv/bin
 
-.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools
+.PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools \
+  benchmark-breadth benchmark-gpu
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py figures
@@ -15,7 +17,8 @@ check: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools
+benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools \
+  benchmark-breadth
 
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python
@@ -39,6 +42,15 @@ benchmark-sample: .venv/ready .peers/nutpie/ready
 benchmark-tools: .venv/ready
 	$(BIN)/python benchmarks/files.py
 	PYTHONPATH=examples $(BIN)/python benchmarks/interview.py
+
+benchmark-breadth: .venv/ready
+	$(BIN)/python benchmarks/breadth.py
+
+# JAX for the GPU is large, so it has an environment of its own.
+benchmark-gpu: | .venv/core
+	$(BIN)/python -m venv .peers/gpu
+	.peers/gpu/bin/python -m pip install --quiet --constraint constraints.txt --editable . "jax[$(CUDA)]"
+	.peers/gpu/bin/python benchmarks/gpu.py
 
 .venv/ready: .venv/core
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"

@@ -1,3 +1,4 @@
+import inspect
 import re
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import toy_regression
 import toy_regression_centred
 from cases import TRUE, toy_gaps
 from drawing import assert_mean, assert_moments
+
+import credo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -81,3 +84,33 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(compile(block, page.name, "exec"), namespace)
+
+
+def test_the_reference_has_every_public_name_as_it_is():
+    text = (ROOT / "docs/api.md").read_text()
+    assert set(credo.__all__) <= set(re.findall(r"`(\w+)[`(]", text))
+    shared = inspect.signature(credo.Judgement).parameters.keys() - {"target"}
+    for name, written in re.findall(r"`(\w+)\(([^`]*)\)`", text):
+        if name != "help":
+            given = getattr(credo, name)
+            is_kind = isinstance(given, type) and issubclass(given, credo.Judgement)
+            expected = [
+                "*" * (each.kind is each.VAR_POSITIONAL)
+                + n
+                + "=" * (each.default is not each.empty)
+                for n, each in inspect.signature(given).parameters.items()
+                if not (is_kind and n in shared)
+            ]
+            assert written == ", ".join(expected)
+
+
+def test_the_docs_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for link in re.findall(r"\]\((?!http)([^) ]+)\)", page.read_text()):
+            file, _, anchor = link.partition("#")
+            target = page.parent / (file or page.name)
+            assert target.exists(), (page.name, link)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, (page.name, link)

@@ -216,8 +216,8 @@ def test_huge_predictions_are_made_when_read(monkeypatch):
     monkeypatch.setattr("credo.simulation.outputs._MOST_STORED", 10_000)
 
     def wide(y=None):
-        level = numpyro.sample("level", dist.Normal(credo.hyper("m"), 3))
-        numpyro.sample("y", dist.Normal(level, 0.01).expand([600]), obs=y)
+        level = sample("level", dist.Normal(credo.hyper("m"), 3))
+        sample("y", dist.Normal(level, 0.01).expand([600]), obs=y)
 
     model = credo.Model.from_function(wide)
     pool = credo.Prior.pool([credo.Prior(model.with_priors({"m": m})) for m in (0, 50)], [1, 1])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from credo.density.placing import EDGE
 from credo.density.surface import Surface
@@ -12,6 +13,7 @@ from credo.optimization.curvature import inverted
 from credo.runtime.differences import Stencil
 
 MOST_COORDINATES = 1000
+_NUMBERS_AT_ONCE = 2**20
 _WEAK = 1e-5  # an eigenvalue of the Hessian with a unit diagonal
 _RUNGS = 10.0 ** np.arange(-3, 4)
 _SHARE = 1e-4  # of a flat direction, above which an element is undetermined
@@ -147,7 +149,7 @@ class Laplace:
     @functools.cached_property
     def slopes(self) -> np.ndarray:
         """Of each natural element, as a row, by each coordinate."""
-        return jacobian(self.surface, self.point, 1e-4 * self.units)
+        return jacobian(self.surface, self.point, 1e-4 * self.units).toarray()
 
     def covariance(self) -> np.ndarray:
         """Of the natural elements. It is NaN for one on a bound, and infinite if undetermined."""
@@ -167,13 +169,17 @@ class Laplace:
         return covariance
 
 
-def jacobian(surface: Surface, point: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Of each natural element, as a row, by each coordinate."""
-    moving, stencil = np.flatnonzero(surface.lower < surface.upper), _stencil(surface, point, steps)
-    found = surface.vectors(np.vstack([point, stencil.rows(moving)]))
-    slopes = np.zeros((found.shape[1], len(point)))
-    slopes[:, moving] = stencil.derivatives(found[0], found[1:], moving).T
-    return slopes
+def jacobian(surface: Surface, point: np.ndarray, steps: np.ndarray) -> sparse.csr_array:
+    """Of each natural element, as a row, by each coordinate. Most move only their own element."""
+    stencil, centre = _stencil(surface, point, steps), surface.vectors(point[None])[0]
+    parts = []
+    for own in np.array_split(np.arange(len(point)), 1 + len(point) ** 2 // _NUMBERS_AT_ONCE):
+        slopes, is_moving = np.zeros((len(own), len(centre))), (surface.lower < surface.upper)[own]
+        if (moving := own[is_moving]).size:
+            found = surface.vectors(stencil.rows(moving))
+            slopes[is_moving] = stencil.derivatives(centre, found, moving)
+        parts.append(sparse.csr_array(slopes))
+    return sparse.vstack(parts).T.tocsr()
 
 
 def _stencil(surface: Surface, point: np.ndarray, steps: np.ndarray) -> Stencil:

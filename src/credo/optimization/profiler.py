@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from credo.density.placing import EDGE
 from credo.density.surface import Surface
@@ -34,7 +35,7 @@ class Profiler:
         self._vector = surface.vectors(point[None])[0]
         self._slopes = jacobian(surface, self._point, 1e-6 * surface.widths)
         self._sources = self._slopes != 0
-        self.movable = np.flatnonzero(self._sources.any(1))
+        self.movable = np.flatnonzero(self._sources.sum(1))
         self._memory, self._errors = None, 0.1 * surface.widths
         if len(point) <= MOST_COORDINATES:
             self._memory = Laplace.at(surface, self._point).memory
@@ -54,13 +55,13 @@ class Profiler:
         return walks
 
     def _is_tethered(self, element: int) -> bool:
-        owners = [self._surface.owners[at] for at in np.flatnonzero(self._sources[element])]
+        owners = [self._surface.owners[at] for at in self._sources[[element]].indices]
         return owners != [self._surface.naming.labels[element]]
 
     def _walks(self, element: int, root: float) -> Iterator[Walk]:
-        surface, point, slopes = self._surface, self._point, self._slopes[element]
+        surface, point, slopes = self._surface, self._point, self._slopes[[element]].toarray()[0]
         sources, value = np.flatnonzero(slopes), self._vector[element]
-        covariance = np.diag(self._errors**2) if self._memory is None else self._memory
+        covariance = sparse.diags_array(self._errors**2) if self._memory is None else self._memory
         error = float(np.linalg.norm(slopes * self._errors))
         middle, far = surface.vectors(np.stack([surface.centre, surface.centre + surface.widths]))
         size = abs(value) + abs(far - middle)[element] + error
@@ -74,7 +75,8 @@ class Profiler:
                 place, step = point[at], sign * 0.3 * self._errors[at]
                 limit = (surface.lower if sign < 0 else surface.upper)[at]
                 limit = place if self._mode[at] == sign * EDGE else limit
-                tangent = covariance[at] / covariance[at, at]
+                tangent = covariance @ (np.arange(len(point)) == at)
+                tangent /= tangent[at]
             first = Stop(place, value, self.value, point)
             yield Walk(
                 [first], step, tangent, limit, size, self.value, root, self._is_tethered(element)
@@ -113,7 +115,7 @@ class Profiler:
         guesses = np.clip(guesses, *self._guess_bounds())
         pinned, memory = np.tile(surface.lower == surface.upper, (len(asked), 1)), self._memory
         if is_tethered:
-            slacks = _SLACK * 0.3 * np.linalg.norm(self._slopes[elements] * self._errors, axis=1)
+            slacks = _SLACK * 0.3 * np.sqrt(self._slopes[elements].power(2) @ self._errors**2)
             guesses = np.column_stack([guesses, elements, places, slacks])
             pinned, memory = np.pad(pinned, ((0, 0), (0, EXTRA)), constant_values=True), None
         else:

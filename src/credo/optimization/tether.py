@@ -6,6 +6,7 @@ A spring does it. Wherever the element then comes to rest, the point is exactly 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from credo.density.surface import Surface
 from credo.runtime.slopes import Slopes
@@ -18,13 +19,13 @@ class Tethered:
     """`sources` has, for each natural element, whether each coordinate moves it."""
 
     surface: Surface
-    sources: np.ndarray
+    sources: sparse.csr_array
 
     def __call__(self, rows: np.ndarray) -> Slopes:
         points, (elements, targets, slacks) = rows[:, :-EXTRA], rows[:, -EXTRA:].T
         values, gradients, errors = self.surface.function(np.ascontiguousarray(points))
         elements, every = elements.astype(int), np.arange(len(rows))
-        owners, coordinates = np.nonzero(self.sources[elements])
+        owners, coordinates = self.sources[elements].nonzero()
         steps = np.zeros((len(owners), points.shape[1]))
         steps[np.arange(len(owners)), coordinates] = 1e-5 * self.surface.widths[coordinates]
         found = self.surface.vectors(
