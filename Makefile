@@ -9,7 +9,7 @@ demo: .venv/core
 	$(BIN)/python examples/demo.py figures
 
 test: .venv/ready
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 check: .venv/ready
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ import pandas as pd
 from processes import in_new_process
 
 NAMES = [case.__name__ for case in breadth_models.CASES]
-WORTH_REPEATING, PEER_LIMIT = 20, 120  # seconds
+WORTH_REPEATING, LEAST_PATIENCE = 20, 60  # seconds
 MODEL_FILE = """
 import sys; sys.path.append({folder!r})
 import breadth_models, credo, numpy
@@ -139,12 +139,11 @@ def main(words):
             found = in_new_process(sys.executable, __file__, "--credo", name, *wanted)
             rows |= {(name, title): figures for title, figures in found.items()}
         if not wanted or "peer" in wanted:
+            limit = max(LEAST_PATIENCE, 2 * rows.get((name, "sample"), {"first": 0})["first"])
             try:
-                peer = in_new_process(
-                    sys.executable, __file__, "--numpyro", name, timeout=PEER_LIMIT
-                )
+                peer = in_new_process(sys.executable, __file__, "--numpyro", name, timeout=limit)
             except subprocess.TimeoutExpired:
-                peer = {"first": np.inf}
+                peer = {"stopped at": limit}
             rows[name, "sample by NumPyro"] = peer
     if not words:
         importing = [sys.executable, "-c", "import credo"]

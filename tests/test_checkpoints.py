@@ -39,7 +39,7 @@ def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(verb, tmp_path):
     calls = len(CALLS)
     # With short rounds, and no workers, the kill comes between several commits.
     script = (
-        "import test_checkpoints as t, credo.sampling.chains as c, credo.optimization.shelf as s\n"
+        "import test_checkpoints as t, credo.sampling.runner as c, credo.optimization.shelf as s\n"
         "import credo.optimization.dispatch as d\n"
         "c._SECONDS_A_ROUND = d._SECONDS_A_TURN = 0.003; d._WORTH_PROCESSES = 1e9\n"
         "s._SECONDS_BETWEEN = 0; s._MOST_OF_THE_TIME = 100\n"

@@ -20,7 +20,7 @@ from credo.app.forms import Change, entry_of, form_of
 from credo.app.ledger import Ledger, StaleError
 from credo.app.server import serve
 from credo.app.wording import Wording
-from credo.cli.inputs import load_model
+from credo.cli.inputs import load_model, load_questions
 
 MODEL = """
 import numpy as np, numpyro, numpyro.distributions as dist, credo
@@ -40,6 +40,13 @@ questions = [
     credo.Quantiles("mean", [25, 75], name="Average length", unit="cm"),
     credo.Interval("both", prob=0.9, name="<b>Two</b> shoots"),
 ]
+"""
+CURE = """
+class Cure(Shoots):
+    def call(self):
+        b = numpyro.sample("b", dist.Normal(credo.hyper("m"), 1))
+        odds = numpyro.deterministic("odds", b * self.light)
+        numpyro.sample("cured", dist.Bernoulli(logits=odds))
 """
 SCRIPT = "<img src=x onerror=alert(1)>"
 
@@ -147,6 +154,15 @@ def test_answering_by_keyboard_refits_reads_back_and_undoes(server, visit):
         fill(page, [12, typed])
         expect(page.locator("#problem")).to_contain_text(cause)
         expect(page.locator("#status")).to_have_text("Not saved yet")
+    page.get_by_role("button", name="Average length: open").click()
+    expect(page.locator("#alert")).to_contain_text("was not saved")
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.locator("#questions button").first.click()
+    chart, numbers = (page.locator(part) for part in ("#chart svg >> nth=0", "#numbers"))
+    expect(numbers).to_be_visible()
+    box = chart.bounding_box()
+    assert box["y"] + 200 < box["y"] + box["height"] <= numbers.bounding_box()["y"] + 1
+    assert box["width"] == pytest.approx(numbers.bounding_box()["width"], abs=2)
 
 
 def test_chips_chances_conflicts_and_notes_on_a_tablet(server, visit):
@@ -164,6 +180,11 @@ def test_chips_chances_conflicts_and_notes_on_a_tablet(server, visit):
     assert (chips.edges.tolist(), chips.note) == ([*range(0, 51, 5)], f"=1+1 {SCRIPT}")
     assert implied(page)[2:6] == pytest.approx([10, 40, 40, 10], abs=3)
     expect(page.locator("#conflicts")).to_be_hidden()
+    fill(page, [0, 100])
+    settle(page)
+    assert said_by(SCRIPT, sheet)["Length of a shoot"].chips.tolist() == [0, 10, 10, *[0] * 7]
+    page.get_by_role("button", name="Undo").tap()
+    expect(page.locator("#editor .number").last).to_have_value("50")
 
     page.get_by_role("button", name="Average length: open").tap()
     expect(page.locator("#scope")).to_contain_text("Not one case")
@@ -171,9 +192,7 @@ def test_chips_chances_conflicts_and_notes_on_a_tablet(server, visit):
     fill(page, [40, "", 60])
     settle(page)
     assert said_by(SCRIPT, sheet)["Average length"].prob == 0.6
-    expect(page.locator("#conflicts")).to_contain_text(
-        "Average length: you said 60%, where the rest"
-    )
+    expect(page.locator("#conflicts")).to_contain_text("Average length: you said 60%. Without that")
     assert page.evaluate("document.documentElement.scrollWidth") <= 768
     assert page.locator("body img, body b").count() == 0
 
@@ -342,6 +361,19 @@ def test_wording_tells_one_case_from_an_average(address):
     words = list(map(Wording(load_model(address, None), asked).of, asked))
     assert [each["scope"] for each in words] == ["case", "case", "truth", "truth"]
     assert (words[0]["heading"], words[0]["setting"]) == ("length, number 2", "light is 6.5")
+
+
+def test_generated_questions_suit_a_lay_person(tmp_path):
+    (file := tmp_path / "cure.py").write_text(MODEL.split("questions")[0] + CURE)
+    model = load_model(f"{file}:Cure", None)
+    asked = load_questions(None, model, f"{file}:Cure", is_for_lay_people=True)
+    words = [(each["setting"], each["is_binary"]) for each in map(Wording(model, asked).of, asked)]
+    assert words == [
+        ("light is 2", True),
+        ("light is 6.5", True),
+        ("light is 2", False),
+        ("light is 6.5", False),
+    ]
 
 
 @pytest.mark.parametrize(

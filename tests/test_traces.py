@@ -226,6 +226,6 @@ def test_huge_predictions_are_made_when_read(monkeypatch):
     assert not y.variable._in_memory
     some = y[0, ::7, 5].values
     np.testing.assert_array_equal(y.values[0, ::7, 5], some)
-    gaps = y.values - tree.prior.level.values[..., None]
+    gaps = y.values - tree.prior["level"].values[..., None]
     assert gaps.std() == pytest.approx(0.01, rel=0.02)
     assert len(credo.plots.predictive(tree, ["y[599]", "level"]).axes) == 2

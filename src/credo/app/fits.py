@@ -113,7 +113,12 @@ def _picture(answer: Judgement, feedback: pd.DataFrame, draws: np.ndarray) -> di
     form = form_of(answer)
     if isinstance(answer, credo.Correlation):
         return {"answer": form, "implied": plain(feedback.implied)}
-    if isinstance(answer, credo.Quantiles) and len(feedback) == len(answer.probs):
+    are_counts = (draws == draws.round()).all()
+    if (
+        isinstance(answer, credo.Quantiles)
+        and len(feedback) == len(answer.probs)
+        and not are_counts
+    ):
         implied = feedback.implied.to_numpy()  # these rest on more draws
     elif isinstance(answer, credo.Draws):
         implied = np.zeros(0)

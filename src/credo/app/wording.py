@@ -22,18 +22,26 @@ class Wording:
         plan = credo.dry_run(model, questions)
         self.title, self._model = plan.model, model
         self._shapes, self._outcomes = plan.sites, plan.outcomes
+        self._parameters = model.unobserved.keys() - plan.outcomes
+        chances = (each for each in credo.questions(model) if isinstance(each, credo.Probability))
+        self._binary = {self._site(str(each.target)) for each in chances}
 
     def of(self, question: Judgement) -> dict[str, Any]:
         """`scope` is "case" for one outcome, "truth" for what lies behind many, or "pair"."""
         heading = question.name or " and ".join(map(self._named, question.targets))
         setting = question.at or self._covariates(question.target)
-        is_case = isinstance(question.target, str) and self._site(question.target) in self._outcomes
+        site = isinstance(question.target, str) and self._site(question.target)
+        is_case = site in self._outcomes
+        is_yes = (
+            isinstance(question, credo.Probability) and 0 <= question.above < 1 <= question.below
+        )
         return {
             "heading": heading,
             "setting": ", ".join(f"{_spaced(n)} is {_shown(v)}" for n, v in setting.items()),
             "scope": "pair" if len(question.targets) > 1 else "case" if is_case else "truth",
             "unit": question.unit or "",
             "help": question.note or "",
+            "is_binary": is_yes and site in self._binary,
             "is_named": bool(question.name),
         }
 
@@ -49,9 +57,9 @@ class Wording:
         return f"{_spaced(found[1])}, number {int(found[2]) % self._shapes[found[1]][0] + 1}"
 
     def _covariates(self, target: Any) -> dict[str, Any]:
-        """An outcome's row of the model's data, since an expert cannot know what y[2] is."""
+        """A site's row of the model's data, since an expert cannot know what y[2] is."""
         found = isinstance(target, str) and _ELEMENT.fullmatch(target)
-        if not found or found[3] or found[1] not in self._outcomes:
+        if not found or found[3] or found[1] in self._parameters or found[1] not in self._shapes:
             return {}
         row = {
             name: np.asarray(values)[int(found[2])]

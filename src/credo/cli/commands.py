@@ -87,7 +87,7 @@ def interview(
         from credo.app.server import serve
         from credo.cli.inputs import load_model, load_questions
 
-        asked = load_questions(ask, made := load_model(model, data), model)
+        asked = load_questions(ask, made := load_model(model, data), model, is_for_lay_people=True)
         serve(made, asked, answers, title=title, host=host, port=port, seed=seed, announce=announce)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import credo
 from credo.errors import InputError
 from credo.judgements.base import Judgement, as_judgements
+from credo.judgements.targets import parse
 from credo.models.blame import blame
 from credo.models.model import Model, inputs_of, source_of
 from credo.models.survey import outline
@@ -56,7 +57,9 @@ def load_model(
     return model.with_priors(learned) if priors else model
 
 
-def load_questions(address: str | None, model: Model, home: str) -> list[Judgement]:
+def load_questions(
+    address: str | None, model: Model, home: str, is_for_lay_people: bool = False
+) -> list[Judgement]:
     """By default, a list called `questions` in the file of `home`, or else generated ones."""
     if not isinstance(model, Model):
         raise InputError("Questions are about a model with hyperparameters, and this is a Problem.")
@@ -64,11 +67,19 @@ def load_questions(address: str | None, model: Model, home: str) -> list[Judgeme
         file = home.rpartition(":")[0]
         own = vars(_module(Path(file).resolve())).get("questions")
         if not (isinstance(own, list | tuple) and own and isinstance(own[0], Judgement)):
-            return credo.questions(model)
+            return _generated(model, is_for_lay_people)
         address = f"{file}:questions"
     if ".py:" not in address:
         return credo.read_judgements(address, model=model, unanswered=True)
     return credo.dry_run(model, as_judgements(_named(address))).judgements
+
+
+def _generated(model: Model, is_for_lay_people: bool) -> list[Judgement]:
+    """They can speak of what is seen, and of its averages, but not of coefficients."""
+    every = credo.questions(model)
+    hidden = model.unobserved.keys() - credo.dry_run(model, every).outcomes
+    seen = [each for each in every if parse(str(each.target), hidden)[0] not in hidden]
+    return seen if seen and is_for_lay_people else every
 
 
 def _named(address: str) -> Any:

@@ -97,7 +97,10 @@ def _parts(judgement: Judgement) -> Iterator[tuple[str, dict[str, Any]]]:
             yield words, cells | {"probability": _percent(prob)}
         case kinds.Histogram(edges=edges, chips=chips):
             for ends, count in zip(pairwise(edges), _or_blanks(chips, len(edges) - 1), strict=True):
-                words = f"how many of your chips go on {ends[0]:g} to {ends[1]:g}?"
+                span = f"{ends[0]:g} to {ends[1]:g}".replace("-inf to", "under").replace(
+                    "to inf", "up"
+                )
+                words = f"how many of your chips go on {span}?"
                 yield words, {"kind": "chips", "lower": ends[0], "upper": ends[1], "value": count}
         case kinds.Moments(mean=mean, sd=sd):
             yield "what is its average?", {"kind": "mean", "value": mean}

@@ -12,6 +12,12 @@ const LAYOUT = {
 };
 const xaxis = () => ({ zeroline: false, gridcolor: "#edf0f3", showline: true, linecolor: "#aab3bc", exponentformat: "power" });
 
+// The element holds the size, since Plotly forgets its own if it is resized while hidden.
+function draw(element, traces, { height, ...layout }) {
+  element.style.height = `${height}px`;
+  return Plotly.react(element, traces, { ...layout, height, width: element.clientWidth }, CONFIG);
+}
+
 function shape({ x, y, is_discrete }, colour, opacity = "22") {
   if (is_discrete) return { type: "bar", x, y, marker: { color: `${colour}66` } };
   return { x, y, mode: "lines", fill: "tozeroy", fillcolor: colour + opacity, line: { color: colour, width: 2 } };
@@ -30,13 +36,13 @@ function strips({ kind, said }, implied) {
   return [...links, row(implied, 1, MODEL), row(said, 0, SAID)];
 }
 
-function chips({ asked, said }, { x }) {
+function chips({ asked, said }, { x, is_discrete }) {
   const edges = asked.map((edge, at) => edge ?? (at ? Math.max(x.at(-1), asked.at(-2) + 1) : Math.min(x[0], asked[1] - 1)));
   const total = said.reduce((a, b) => a + b);
   const width = said.map((_, at) => edges[at + 1] - edges[at]);
   return {
     type: "bar", width,
-    x: width.map((each, at) => edges[at] + each / 2),
+    x: width.map((each, at) => edges[at] + each / 2 - (is_discrete && Number.isInteger(edges[at])) / 2),
     y: width.map((each, at) => said[at] / total / each),
     marker: { color: `${SAID}33`, line: { color: SAID, width: 1 } },
   };
@@ -54,7 +60,7 @@ export function drawAnswer(element, { answer, implied, curve }) {
     ...LAYOUT,
     height: curve ? 270 : 130,
     margin: { l: own ? 12 : 68, r: 12, t: 6, b: 28 },
-    xaxis: { ...xaxis(), anchor: own ? "y" : "y2", range: curve ? undefined : [-1.05, 1.05] },
+    xaxis: { ...xaxis(), dtick: curve?.is_discrete && curve.x.length < 12 ? 1 : undefined, anchor: own ? "y" : "y2", range: curve ? undefined : [-1.05, 1.05] },
     yaxis: { visible: false, rangemode: "tozero", domain: [own ? 0 : 0.32, 1] },
     yaxis2: {
       domain: [0, curve ? 0.28 : 1], range: [-0.6, 1.6], zeroline: false, showgrid: false,
@@ -62,7 +68,7 @@ export function drawAnswer(element, { answer, implied, curve }) {
     },
   };
   const traces = [...(curve ? [shape(curve, MODEL)] : []), ...(own ? [own(answer, curve)] : strips(answer, implied))];
-  return Plotly.react(element, traces, layout, CONFIG);
+  return draw(element, traces, layout);
 }
 
 // At one height, or a narrow prior would flatten the others.
@@ -74,5 +80,5 @@ export function drawExperts(element, curves) {
     ...LAYOUT, height: 150, margin: { l: 12, r: 12, t: 4, b: 26 },
     xaxis: xaxis(), yaxis: { visible: false, rangemode: "tozero" },
   };
-  return Plotly.react(element, traces, layout, CONFIG);
+  return draw(element, traces, layout);
 }

@@ -19,7 +19,7 @@ export function quantileWords(prob) {
   if (prob === 0 || prob === 1) return prob ? "It is never above" : "It is never below";
   if (prob === 0.5) return "As likely above as below";
   const share = Math.min(prob, 1 - prob);
-  return `A ${chance(share)} chance it is ${prob < 0.5 ? "below" : "above"}`;
+  return `A ${chance(share)} chance it is ${prob < 0.5 ? "at most" : "above"}`;
 }
 
 function quantiles({ unit }, offered, given) {
@@ -62,12 +62,13 @@ function quantiles({ unit }, offered, given) {
   };
 }
 
-function probability({ unit }, offered, given) {
+function probability({ unit, is_binary }, offered, given) {
   const known = (given ?? offered)?.asked;
   const ends = [field("Above", known?.[0]), field("At most", known?.[1])];
   const share = field("The chance, in percent", given && exact(100 * given.said[0]));
+  share.isPercent = true;
   const event = offered
-    ? h("p", {}, `How likely is it to be ${range(...known, unit)}?`)
+    ? h("p", {}, is_binary ? "How likely is a “yes”?" : `How likely is it to be ${range(...known, unit)}?`)
     : [
       h("p", { class: "quiet" }, "Fill in one end or both, and say how likely that is."),
       row("It is above", ends[0], unitOf(unit)),
@@ -89,6 +90,7 @@ function probability({ unit }, offered, given) {
 function chips({ unit }, offered, given) {
   let edges = (given ?? offered)?.asked ?? [];
   let counts = [];
+  let placed = given;
   const board = h("div", { class: "board" });
   const ends = [field("Lowest", edges[0]), field("Highest", edges.at(-1))];
 
@@ -115,13 +117,23 @@ function chips({ unit }, offered, given) {
     const step = niceStep((high - low) / BINS);
     const [first, last] = [Math.floor(exact(low / step)), Math.ceil(exact(high / step))];
     edges = Array.from({ length: last - first + 1 }, (_, at) => exact((first + at) * step));
-    lay();
+    // Chips that are already down move to the new bin that holds the middle of their old one.
+    const moved = edges.slice(1).map(() => 0);
+    placed?.said.forEach((count, at) => {
+      const [from, to] = placed.asked.slice(at, at + 2);
+      const holder = edges.findLastIndex((edge) => edge <= ((from ?? to) + (to ?? from)) / 2);
+      moved[Math.min(Math.max(holder, 0), moved.length - 1)] += count;
+    });
+    lay(moved);
   }
+  board.addEventListener("input", () => {
+    placed = { asked: edges, said: counts.map((typed) => typed.valueAsNumber || 0) };
+  });
   for (const end of ends) end.addEventListener("input", divide);
   lay(given?.said);
   return {
     parts: [
-      h("p", { class: "quiet" }, "Spread about 20 chips, with more where it is more likely to fall."),
+      h("p", { class: "quiet" }, "Spread about 20 chips, with more where it is more likely to fall. A value on an edge belongs to the higher bin."),
       !offered && h("div", { class: "line" }, "Surely from", ends[0], "to", ends[1], unitOf(unit)),
       board,
     ],
@@ -145,6 +157,7 @@ const pair = (words, needsBoth) => ({ unit }, offered, given) => {
       const said = fields.map(read);
       if (said.every((value) => value == null)) return null;
       if (needsBoth && (said.includes(null) || said[0] >= said[1])) throw new Error("Give both ends, the lower first.");
+      if (!needsBoth && said[1] != null && said[1] <= 0) throw new Error("A standard deviation must be above zero.");
       return { asked, said };
     },
   };
@@ -154,7 +167,10 @@ function correlation(_question, _offered, given) {
   const value = field("The correlation", given?.said[0]);
   return {
     parts: [row("From −1 to 1", value, unitOf(""), slider(value, -1, 1, 0.05))],
-    answer: () => (read(value) == null ? null : { asked: [], said: [read(value)] }),
+    answer() {
+      if (Math.abs(read(value)) > 1) throw new Error("A correlation lies from −1 to 1.");
+      return read(value) == null ? null : { asked: [], said: [read(value)] };
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 // The expert's page: one question at a time, saved and refitted after each change.
 
 import { Answers } from "./answers.js";
+import { drawAnswer } from "./charts.js";
 import { EDITORS } from "./editors.js";
 import { showConflicts, showPicture } from "./feedback.js";
 import { $, alarm, fill, fullHeading, get, h } from "./page.js";
@@ -25,7 +26,7 @@ function showStatus() {
 }
 
 function showList() {
-  const isAnswered = ({ key }) => Boolean(answers.entry(key).answer);
+  const isAnswered = (each) => Boolean(answers.entry(each.key).answer) && !isHalfDone(each);
   const odd = advice?.conflicts.map(({ key }) => key) ?? [];
   $("count").textContent = `${questions.filter(isAnswered).length} of ${questions.length} answered`;
   questions.forEach((each, at) => {
@@ -37,7 +38,7 @@ function showList() {
 
 function showEditor(kind) {
   const given = answers.entry(question.key).answer;
-  const usual = question.scope === "pair" ? [] : ["quantiles", "probability", "chips"];
+  const usual = question.scope === "pair" || question.is_binary ? [] : ["quantiles", "probability", "chips"];
   const kinds = [...new Set([question.form.kind, given?.kind ?? kind, ...usual])].filter(Boolean);
   kind ??= (given ?? question.form).kind;
   const ofKind = (form) => (form?.kind === kind ? form : null);
@@ -54,6 +55,8 @@ function showEditor(kind) {
 }
 
 function open(key, takesFocus = true) {
+  const problem = unsent.has("answer") && $("problem").textContent;
+  if (problem && key !== question.key) alarm(`Your last change to “${fullHeading(question)}” was not saved. ${problem}`);
   question = questions.find((each) => each.key === key) ?? questions[0];
   history.replaceState(null, "", `#${question.key}`);
   fill($("heading"), question.heading);
@@ -68,9 +71,9 @@ function open(key, takesFocus = true) {
 }
 
 // One value alone says nothing of spread, so its picture would only anchor the rest.
-function isHalfDone() {
-  const { answer } = answers.entry(question.key);
-  const needsTwo = answer?.kind === "chips" || (answer?.kind === "quantiles" && question.form.asked.length !== 1);
+function isHalfDone({ key, form } = question) {
+  const { answer } = answers.entry(key);
+  const needsTwo = answer?.kind === "chips" || (answer?.kind === "quantiles" && form.asked.length !== 1);
   return needsTwo && answer.said.filter((value) => answer.kind === "quantiles" || value).length < 2;
 }
 
@@ -80,7 +83,10 @@ async function showFeedback() {
   const isShown = answers.entry(question.key).answer && !isHalfDone();
   const picture = isShown && fit?.pictures?.[question.key];
   $("feedback").ariaBusy = String(isDue);
-  fill($("waiting"), (isCurrent && fit.error) || (!isShown && "Once you have answered, you will see your answer here beside what the model makes of it."));
+  const hint = isHalfDone()
+    ? "That is a start. It takes two values, or chips in two bins, to show how unsure you are."
+    : "Once you have answered, you will see your answer here beside what the model makes of it.";
+  fill($("waiting"), (isCurrent && fit.error) || (!isShown && hint));
   showAdvice();
   if (isDue) refit();
   if (!picture) $("picture").hidden = true;
@@ -213,6 +219,7 @@ function listen() {
     (key) => key && open(key, false),
     (error) => (error.status === 409 ? catchUp() : alarm(error.message)),
   );
+  window.addEventListener("resize", () => !$("picture").hidden && drawAnswer($("chart"), $("picture").shown));
   window.addEventListener("focus", () => !unsent.size && catchUp().catch(() => showStatus()));
   window.addEventListener("beforeunload", (event) => (unsent.size || answers.unsaved) && event.preventDefault());
 }

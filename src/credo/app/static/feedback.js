@@ -18,8 +18,8 @@ export async function showPicture(question, picture, dispute) {
     [h("span", { class: "model" }, "Model"), ...model],
     [h("span", { class: "said" }, "You said"), ...(answer.kind === "probability" ? answer.said.map(percent) : said)],
   ];
-  fill($("numbers"), implied.length > 0 && table([question.unit, ...captions(answer)], rows));
-  showConsequence(question, picture, dispute);
+  fill($("numbers"), implied.length > 0 && table([question.unit, ...(question.is_binary ? ["Chance of a “yes”"] : captions(answer))], rows));
+  showConsequence(question, question.is_binary ? {} : picture, dispute);
   $("picture").hidden = false;
   await drawAnswer($("chart"), picture);
 }
@@ -62,10 +62,10 @@ export function showConflicts(conflicts, pictures, questions, open) {
       : (values) => withUnit(values.map((v) => (values === said ? v : rounded(v, spanOfPicture(pictures[key])))).join(", "), question.unit);
     const hasNumbers = ["quantiles", "moments", "correlation"].includes(kind) || (kind === "probability" && said[0] === pictures[key].answer.said[0]);
     const link = h("button", { class: "link", onclick: () => open(key) }, fullHeading(question));
-    return h("li", {}, link, hasNumbers && `: you said ${words(said)}, where the rest suggest ${words(implied)}.`);
+    return h("li", {}, link, hasNumbers && `: you said ${words(said)}. Without that, your other numbers point to ${words(implied)}.`);
   }
   fill($("conflicts"), conflicts.length > 0 && [
-    h("p", {}, h("strong", {}, "Worth a second look."), " The model cannot follow all of your answers at once. If you stand by these, say why in the note."),
+    h("p", {}, h("strong", {}, "Worth a second look."), " The model cannot follow all of your numbers at once. If you stand by these, say why in the note."),
     h("ul", {}, conflicts.map(item)),
   ]);
 }

@@ -4,7 +4,7 @@ import { exact, h } from "./page.js";
 
 // A browser's own number field drops a comma that its language does not expect: 1,5 becomes 15.
 export function read(field) {
-  const text = field.value.trim().replace("\u2212", "-");
+  const text = field.value.trim().replace("\u2212", "-").replace(field.isPercent ? /\s*%$/ : /$/, "");
   if (!text) return null;
   if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) {
     throw new Error(`“${text}” could be read in two ways. Write ${text.replace(",", "")} or ${text.replace(",", ".")}.`);

@@ -62,12 +62,12 @@ export const spanOf = (values) => Math.max(...values) - Math.min(...values);
 // What each number of an answer is, and whether those numbers are chances.
 export function captions({ kind, asked }) {
   const bins = asked.slice(1).map((end, at) => [asked[at], end]);
-  const bin = ([from, to]) => (from == null ? `under ${to}` : to == null ? `${from} up` : `${from}\u00a0to ${to}`);
+  const bin = ([from, to]) => (from == null ? `under ${to}` : to == null ? `${from} up` : `${from} to ${to}`);
   return {
-    quantiles: () => asked.map((prob) => `${percent(prob)} below`),
+    quantiles: () => asked.map((prob) => `${percent(prob)} at or\u00a0below`),
     probability: () => [`Chance: ${range(...asked)}`],
     chips: () => bins.map(bin),
-    interval: () => ["From", "To"],
+    interval: () => [`${percent(asked[0])} from`, "to"],
     moments: () => ["Average", "Standard deviation"],
     correlation: () => ["Correlation"],
     draws: () => [],
