@@ -3,7 +3,7 @@ CUDA ?= cuda13
 BIN := .venv/bin
 
 .PHONY: demo test check benchmark benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools \
-  benchmark-breadth benchmark-gpu
+  benchmark-breadth benchmark-checks benchmark-gpu
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py figures
@@ -18,7 +18,10 @@ check: .venv/ready
 	$(BIN)/lint-imports
 
 benchmark: benchmark-elicit benchmark-optimize benchmark-petab benchmark-sample benchmark-tools \
-  benchmark-breadth
+  benchmark-breadth benchmark-checks
+
+benchmark-checks: .venv/ready
+	$(BIN)/python -m pytest -m long
 
 benchmark-elicit: .venv/ready .peers/elicito/ready
 	$(BIN)/python benchmarks/elicitation.py .peers/elicito/bin/python

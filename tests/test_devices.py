@@ -118,6 +118,22 @@ def test_short_vectorised_chains_on_a_hierarchy():
     assert_moments(draws.log_tau, 2.4506, 0.5128)
 
 
+def test_vectorised_chains_draw_what_separate_ones_do():
+    together, apart = (
+        credo.sample(
+            wrap(regression, X, Y),
+            chains=3,
+            draws=20,
+            warmup=0,
+            method=credo.NUTS(vectorised=v),
+            check=False,
+            seed=0,
+        ).posterior.b
+        for v in (True, False)
+    )
+    np.testing.assert_allclose(together, apart, atol=1e-8)
+
+
 def test_nested_r_hat():
     draws, owners = np.random.default_rng(1).normal(size=(64, 40)), np.arange(64) % 8
     shifted = draws + 0.5 * (owners == 0)[:, None]

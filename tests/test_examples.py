@@ -22,8 +22,15 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("way", ["by_default", "by_the_tutorials_recipe"])
-@pytest.mark.parametrize(("example", "noise"), [(toy_regression, 7), (toy_regression_centred, 10)])
+@pytest.mark.parametrize(
+    ("example", "noise", "way"),
+    [
+        (toy_regression, 7, "by_default"),
+        (toy_regression_centred, 10, "by_default"),
+        (toy_regression_centred, 10, "by_the_tutorials_recipe"),
+        pytest.param(toy_regression, 7, "by_the_tutorials_recipe", marks=pytest.mark.long),
+    ],
+)
 def test_tutorials(example, noise, way):
     fits, truth = getattr(example, way)(), TRUE | {"sigma2": noise, "scale": 1}
     for variant in ("oracle", "shared scale"):

@@ -98,6 +98,7 @@ def test_a_flow_serves_every_verb(learned):
         assert 0 < numpyro.handlers.trace(model.to_numpyro()).get_trace()["share"]["value"] < 1
 
 
+@pytest.mark.long
 def test_the_published_correlations_are_recovered():
     study = studies.joint("correlated")
     said = credo.oracle(study.model, study.questions, study.truth, draws=2**15, seed=0)

@@ -113,12 +113,21 @@ def test_placeholders_may_change_from_row_to_row(folder):
 
 
 @needs_data
-@pytest.mark.parametrize("case", ["v1/0007", "v1/0017", "v2/0018", "v2/0024", "v2/0025"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "v1/0017",
+        "v2/0024",
+        "v2/0025",
+        *(pytest.param(c, marks=pytest.mark.long) for c in ("v1/0007", "v2/0018")),
+    ],
+)
 def test_the_formats_own_suite(case):
     assert petab_suite.faults(case) == {}
 
 
 @needs_data
+@pytest.mark.long
 def test_a_published_problem_reaches_its_best_known_value():
     problem, (nominal, best) = credo.from_petab(path_of("Boehm")), KNOWN["Boehm"]
     assert problem.log_likelihood(problem.nominal) == pytest.approx(nominal, abs=1e-5)

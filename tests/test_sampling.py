@@ -51,6 +51,7 @@ def test_neals_funnel():
 
 
 @pytest.mark.filterwarnings("ignore::credo.ConvergenceWarning")
+@pytest.mark.long
 def test_a_hierarchy_is_calibrated():
     for ranks in calibration_ranks(100).T:
         assert stats.chisquare(np.bincount(ranks // 4, minlength=5)).pvalue > 0.001
