@@ -1,9 +1,11 @@
 """Credo computes in float64 beside float32 NumPyro, and changes no global setting."""
 
 import functools
+import os
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -108,6 +110,15 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_jax_installed_elsewhere_is_not_taken_for_the_users_code(tmp_path):
+    (tmp_path / "jax").symlink_to(Path(jax.__file__).parent)
+    script = "import eight_schools, credo; credo.optimize(eight_schools.MODEL, starts=2, seed=0)"
+    path = os.pathsep.join(map(str, [tmp_path, Path(__file__).parents[1] / "examples"]))
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path}, check=True
+    )
 
 
 def test_log_prob_stays_float64_inside_float32_transformations():

@@ -7,12 +7,14 @@ same array comes back in the other. So Credo never shows JAX an array object tha
 import copy
 import functools
 import inspect
+import site
 import sys
 import sysconfig
 import threading
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -23,7 +25,18 @@ from credo.runtime.collector import paused_collector
 from credo.runtime.devices import computing
 from credo.runtime.frozen import Frozen
 
-LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+# A cluster's modules, or pip's --target, can put a library anywhere on the path.
+_LIBRARIES = "jax", "jaxlib", "numpy", "numpyro", "funsor", "optax", "scipy"
+LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+    *(
+        spec.origin.removesuffix("__init__.py")
+        for spec in map(find_spec, _LIBRARIES)
+        if spec and spec.origin
+    ),
+)
 _TRACING = threading.RLock()
 
 
