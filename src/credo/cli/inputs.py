@@ -67,19 +67,19 @@ def load_questions(
         file = home.rpartition(":")[0]
         own = vars(_module(Path(file).resolve())).get("questions")
         if not (isinstance(own, list | tuple) and own and isinstance(own[0], Judgement)):
-            return _generated(model, is_for_lay_people)
+            return _lay_questions(model) if is_for_lay_people else credo.questions(model)
         address = f"{file}:questions"
     if ".py:" not in address:
         return credo.read_judgements(address, model=model, unanswered=True)
     return credo.dry_run(model, as_judgements(_named(address))).judgements
 
 
-def _generated(model: Model, is_for_lay_people: bool) -> list[Judgement]:
-    """They can speak of what is seen, and of its averages, but not of coefficients."""
+def _lay_questions(model: Model) -> list[Judgement]:
+    """Lay people can speak of what is seen, and of its averages, but not of coefficients."""
     every = credo.questions(model)
     hidden = model.unobserved.keys() - credo.dry_run(model, every).outcomes
     seen = [each for each in every if parse(str(each.target), hidden)[0] not in hidden]
-    return seen if seen and is_for_lay_people else every
+    return seen or every
 
 
 def _named(address: str) -> Any:

@@ -76,9 +76,7 @@ def learn(study: Study, settings: Settings, run: Run, executor: Executor | None)
     runs = [replace(run, replicate=at, title=f"replicate {at}") for at in range(count)]
     fit = functools.partial(_fit, settings.method, study)
     with one_blas_thread(), np.errstate(all="ignore"):
-        outcomes = Shared(fit, executor, study.witness() if executor else None).outcomes(
-            runs if count > 1 else [run]
-        )
+        outcomes = Shared(fit, executor, study.probe).outcomes(runs if count > 1 else [run])
         return _conclude(study, outcomes, settings, run)
 
 

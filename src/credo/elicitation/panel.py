@@ -61,9 +61,7 @@ def elicit_panel(
     with engaged(executor) as executor, Progress(progress) as bars:
         titled = [("consensus", together), *studies.items()]
         fit = functools.partial(_fit, settings, Run(seed, 0, bars, ""), titled)
-        consensus, *fits = Shared(fit, executor, together.witness() if executor else None).results(
-            range(len(titled))
-        )
+        consensus, *fits = Shared(fit, executor, together.probe).results(range(len(titled)))
     experts = dict(zip(shares, fits, strict=True))
     doubts = [f"For {name}: {doubt}" for name, fit in experts.items() for doubt in fit.doubts]
     doubts += [

@@ -181,15 +181,10 @@ class Study:
         misfit = Misfit(self.weighed, self.forward.columns)
         return Landscape(FixedNoise(self.forward, random), misfit, self.coordinates)
 
-    def witness(self) -> Callable[[], bool]:
-        """A check for a worker: that its copy simulates what this one does now."""
-
-        def draws() -> np.ndarray:
-            noise = FixedNoise(self.forward, lambda: np.random.default_rng(0))
-            return noise(self.coordinates.start, 1024)[0][:, :8]
-
-        here = draws()
-        return lambda: np.allclose(draws(), here, 1e-9, 0, equal_nan=True)
+    def probe(self) -> np.ndarray:
+        """A few draws, by which a worker shows that its copy simulates what this one does."""
+        noise = FixedNoise(self.forward, lambda: np.random.default_rng(0))
+        return noise(self.coordinates.start, 1024)[0][:, :8]
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Study, (self.model, self.judgements)

@@ -97,7 +97,7 @@ def chosen(labels: Iterable[str], names: Names) -> list[str]:
     return list(dict.fromkeys(picked))
 
 
-def thinned(array: Any, fewest: int = 200) -> Any:
+def thinned(array: Any, fewest: int) -> Any:
     """Evenly spread draws of a huge site, as many as can be held, but no fewer than `fewest`."""
     chains, draws = array.shape[:2]
     wanted = max(_MOST_NUMBERS * draws // max(array.size, 1), -(-fewest // chains))

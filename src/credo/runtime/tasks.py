@@ -8,6 +8,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, cast
 
+import numpy as np
+
 from credo.errors import InputError
 from credo.runtime.crew import Crew
 
@@ -15,18 +17,21 @@ _MOST_AT_ONCE = 256
 
 
 class Shared[T, R]:
-    """A function for many items at once. An executor's workers are each sent it only once."""
+    """A function for many items at once. An executor's workers are each sent it only once.
+
+    `probe` computes a few numbers by the same code. A worker must find the ones found here.
+    """
 
     def __init__(
         self,
         function: Callable[[T], R],
         executor: Executor | None,
-        is_intact: Callable[[], bool] | None = None,
+        probe: Callable[[], Any] | None = None,
     ) -> None:
         self._function, self._is_local = function, executor is None
         lanes = os.cpu_count() or 1
         if executor is not None:
-            self._function = crew = Crew(function, is_intact, executor)
+            self._function = crew = Crew(function, probe and _repeats(probe), executor)
             crew.hire()
             # Dask is shown all the work, so that a cluster can grow to meet it.
             lanes = _MOST_AT_ONCE if crew.is_on_cluster else crew.size
@@ -69,6 +74,11 @@ def engaged(executor: Any) -> Iterator[Executor | None]:
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
     yield executor
+
+
+def _repeats(probe: Callable[[], Any]) -> Callable[[], bool]:
+    here = probe()
+    return lambda: np.allclose(probe(), here, 1e-9, 0, equal_nan=True)
 
 
 def _attempt[T](task: Callable[[], T]) -> T | Exception:

@@ -28,12 +28,11 @@ class Runner:
     ) -> None:
         self.kernel, self.report, self._is_local = kernel, report, executor is None
         self._seconds_a_draw = _SECONDS_A_ROUND / 10
-        level = kernel.evaluate(witness).stats.lp if executor else 0
         self._shared: Shared[tuple[tuple[Chain, ...], int, bool], tuple[list[Chain], Stretch]]
         self._shared = Shared(
             lambda task: kernel.advance(*task),
             executor,
-            lambda: np.allclose(kernel.evaluate(witness).stats.lp, level, 1e-9, 0),
+            lambda: kernel.evaluate(witness).stats.lp,
         )
 
     def rounds(

@@ -207,8 +207,9 @@ class Sampler:
                     drawn = [part[rows] for part in noise] if noise else fresh.next(self.chunk)
                     yield wanted, (hypers, *drawn, own)
 
-        is_intact = self._witness(priors, given or {}) if executor else None
-        shared, done = Shared(functools.partial(self._simulate, size), executor, is_intact), 0
+        first = {name: values[:1] for name, values in (given or {}).items()}
+        probe = functools.partial(self._probe, priors, first)
+        shared, done = Shared(functools.partial(self._simulate, size), executor, probe), 0
         is_brief = size * self.size < 2**23  # too brief to share between threads
         for wave in itertools.batched(
             chunks(), _CHUNKS_SENT if executor else 1 if is_brief else _CHUNKS_A_WAVE
@@ -219,16 +220,9 @@ class Sampler:
                 report(done := done + len(wanted))
         return draws
 
-    def _witness(self, priors: HyperMixture, given: Mapping[str, np.ndarray]) -> Callable[[], bool]:
-        """A check for a worker: that its copy simulates what this one does now."""
-        first = {name: values[:1] for name, values in given.items()}
-
-        def sums() -> list[float]:
-            made = self.draw(priors, 1, np.random.default_rng(0), given=first)
-            return [array.sum() for array in jax.tree.leaves(made)]
-
-        here = sums()
-        return lambda: np.allclose(sums(), here, 1e-9, 0, equal_nan=True)
+    def _probe(self, priors: HyperMixture, first: Mapping[str, np.ndarray]) -> list[float]:
+        made = self.draw(priors, 1, np.random.default_rng(0), given=first)
+        return [array.sum() for array in jax.tree.leaves(made)]
 
     def _simulate(self, size: int, chunk: Any) -> list[np.ndarray]:
         device = self.device_for(size)

@@ -78,10 +78,7 @@ class Search:
                 near := self._descend(attempt, start, replace(_ROUGH, held=held), activity)
             ):
                 self._descend(attempt, near.point.free, _FINE, activity)
-            if self._error(attempt.loss) > _NO_FIT:
-                attempt.path.clear()
-                if rough := self._approach(attempt, activity, len(attempts) % 2 == 1):
-                    self._descend(attempt, rough.point.free, _FINE, activity)
+            self._rescue(attempt, activity, hold_shapes=len(attempts) % 2 == 1)
             if (starts is None or earlier) and self._is_settled(attempts):
                 break
         return attempts
@@ -89,11 +86,15 @@ class Search:
     def _resume(self, earlier: Earlier) -> Attempt:
         attempt, activity = Attempt(earlier.free), "from the earlier fit"
         self._descend(attempt, earlier.free, _FINE, activity)
+        self._rescue(attempt, activity, hold_shapes=False)
+        return attempt
+
+    def _rescue(self, attempt: Attempt, activity: str, *, hold_shapes: bool) -> None:
+        """If it has come nowhere near the answers, begin again with a rough approach."""
         if self._error(attempt.loss) > _NO_FIT:
             attempt.path.clear()
-            if rough := self._approach(attempt, activity, False):
+            if rough := self._approach(attempt, activity, hold_shapes):
                 self._descend(attempt, rough.point.free, _FINE, activity)
-        return attempt
 
     def best(self, attempts: list[Attempt]) -> Attempt:
         """Of those that fit best, as far as a few draws tell, the first that is near `init`."""
