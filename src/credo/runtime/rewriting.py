@@ -15,6 +15,7 @@ type Bind = Callable[[core.JaxprEqn, list[Any]], Any]
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 _CONTROL_FLOW = ("scan", "while", "cond")
 _VIEWS = ("broadcast_in_dim", "reshape", "slice", "squeeze")
+_WORTH_KEEPING = 2**13  # numbers
 
 
 def value_and_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,13 +57,39 @@ def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Calla
         if not arrays or step.primitive.name in _VIEWS:
             inside.append(step)
 
+    kept = _forks(inside)
+
     def rest(value: jax.Array) -> T:
         values = known | {argument: value}
         for step in inside:
             _run(step, values, _bind_replacing)
+            for variable in kept.intersection(step.outvars):
+                values[variable] = jax.lax.optimization_barrier(values[variable])
         return jax.tree.unflatten(jax.tree.structure(shapes), _read(jaxpr.outvars, values))
 
     return rest
+
+
+def _forks(steps: list[core.JaxprEqn]) -> set[core.Var]:
+    """Long arrays at which the ways to different scatters part, as a residual's do to its groups.
+
+    XLA would compute each of them again for every scatter.
+    """
+    scatters: dict[Any, set[int]] = {}
+    forks = set()
+    for at, step in reversed(list(enumerate(steps))):
+        if step.primitive.name == "scatter-add":
+            reached, inputs = {at}, step.invars[2:]
+        else:
+            reached = set().union(*(scatters.get(result, ()) for result in step.outvars))
+            inputs = [] if step.primitive.name == "gather" else step.invars
+        for atom in inputs:
+            if isinstance(atom, core.Var) and atom.aval.size >= _WORTH_KEEPING:  # type: ignore[attr-defined]
+                others = scatters.get(atom, set())
+                if reached - others and others - reached:
+                    forks.add(atom)
+                scatters[atom] = others | reached
+    return forks
 
 
 def _flattened(closed: core.ClosedJaxpr, bind: Bind) -> core.ClosedJaxpr:

@@ -17,6 +17,7 @@ _WORTH_STRETCHING = 1.25  # in standard deviations
 _NEAR_ENOUGH = 0.02
 _RIDGE = 1e-12
 _FASTEST_GROWTH = 1e8
+_MANY, _SPARE_STIFFNESS = 64, 1.2  # coordinates; and what makes the step 4% smaller
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,28 @@ def estimate(
         usual = np.sqrt(x / g) if 0 < x / g < np.inf else 1.0
     kept = _worthwhile(stretch / usual, len(scale), cost)
     return Metric(scale * usual, directions[kept], stretch[kept] / usual)
+
+
+def widened(metric: Metric, positions: np.ndarray, gradients: np.ndarray) -> Metric:
+    """Give the slowest coordinates longer moves, as far as that hardly shortens the step.
+
+    Among many coordinates, the many set the step size, and a few the effective sample size.
+    """
+    if len(metric.scale) < _MANY:
+        return metric
+    x, g = _pooled(positions), _pooled(gradients) * metric.scale
+    misfit = metric.spread(x / metric.scale, -1) + metric.spread(g, 1)
+    # For a normal posterior, this is each one's variance over that which the metric gives it.
+    slowness = 1 + np.square(misfit).mean(0) / 2
+    slowness = np.maximum(slowness / np.median(slowness), 1)
+
+    def stiffness(factor: np.ndarray | float) -> float:
+        return np.square(metric.spread(g * factor, 1).var(0)).sum()
+
+    most = _SPARE_STIFFNESS * stiffness(1.0)
+    factors = (slowness**power for power in (1, 0.75, 0.5, 0.25))
+    factor = next((each for each in factors if stiffness(each) < most), 1.0)
+    return replace(metric, scale=metric.scale * factor)
 
 
 def non_normality(positions: np.ndarray, gradients: np.ndarray, metric: Metric) -> float:

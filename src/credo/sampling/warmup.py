@@ -12,7 +12,7 @@ import numpy as np
 
 from credo.runtime.blas import one_blas_thread
 from credo.sampling.chains import Chain, Stretch
-from credo.sampling.metric import Metric, estimate, non_normality, scales
+from credo.sampling.metric import Metric, estimate, non_normality, scales, widened
 from credo.sampling.recentring import recentre
 from credo.sampling.runner import Runner
 
@@ -157,8 +157,9 @@ class Warmup:
         self._slowest = float(np.clip(np.nan_to_num(jumps).min(), 0.01, 1))
         with one_blas_thread():
             self._irregularity = non_normality(x, window.forces, metric)
-        if self._irregularity > _CURVED:
-            metric = metric.tempered()
+            if self._irregularity > _CURVED:
+                metric = metric.tempered()
+            metric = widened(metric, x, window.forces)
         # A checked run begins again after one divergence, which costs more than small steps do.
         aims = _BOLD, _CAUTIOUS, _WARY if self._is_checked else _CAUTIOUS
         fitting = np.interp(self._irregularity, (0, _FAR_FROM_NORMAL, 2 * _FAR_FROM_NORMAL), aims)
