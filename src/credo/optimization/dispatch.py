@@ -22,7 +22,7 @@ from credo.runtime.crew import Crew, gives
 _SECONDS_A_TURN, _SECONDS_A_ROUND, _SECONDS_TO_JUDGE = 0.25, 0.01, 0.03
 _WORTH_PROCESSES = 0.4  # seconds of work ahead
 _FEWEST_EVALUATIONS = 30  # that a descent is expected to need
-_NUMBERS_AT_ONCE, _MOST_AT_ONCE = 2**20, 1024
+_NUMBERS_AT_ONCE, _MOST_AT_ONCE, _ROWS_A_CORE = 2**20, 1024, 10
 
 type Begin = Callable[[np.ndarray], Descents]
 
@@ -109,10 +109,13 @@ class Dispatcher:
     @property
     def _width(self) -> int:
         """Enough descents to spread NumPy's overhead, and no more, so that they end in turn."""
-        size = len(self.descender.widths)
+        size, cost = len(self.descender.widths), max(self._recent, 1e-9)
         most = min(_NUMBERS_AT_ONCE // (size * min(size, 200)), _MOST_AT_ONCE)
-        fewest = os.cpu_count() or 1 if self._is_compiled else 1  # compiled rows share the cores
-        return max(min(int(_SECONDS_A_ROUND / max(self._recent, 1e-9)), most), fewest)
+        fewest = 1
+        if self._is_compiled:  # rows share the cores, and each call prepares the data once
+            cores = os.cpu_count() or 1
+            fewest = int(np.clip(_SECONDS_A_TURN / cost, cores, _ROWS_A_CORE * cores))
+        return max(min(int(_SECONDS_A_ROUND / cost), most), fewest)
 
     def _lanes(self, queue: "_Queue") -> int:
         """How many groups can be away at once; none while the work is best done here."""

@@ -16,7 +16,7 @@ from credo.runtime.programs import Code, Program, executable
 from credo.runtime.rewriting import for_loop, value_and_gradient
 from credo.runtime.slopes import Slopes
 
-_NUMBERS_A_CALL, _MOST_ROWS = 2**14, 512
+_NUMBERS_A_CALL, _MOST_NUMBERS_A_CALL, _ROWS_WORTH_A_CALL, _MOST_ROWS = 2**14, 2**17, 10, 512
 _EVALUATIONS_A_SEARCH, _NUMBERS_A_BATCH, _ROWS_A_BATCH = 2**12, 2**29, 32
 _WORTH_A_THREAD = 5e-4  # seconds
 _CORES = os.cpu_count() or 1
@@ -87,9 +87,11 @@ class RowSlopes:
         return Slopes(table[:, 0], table[:, 1:], {})
 
     def _fill(self, rows: np.ndarray, table: np.ndarray) -> None:
-        chunk = min(max(_NUMBERS_A_CALL // rows.shape[1], 1), self._most)
+        size = rows.shape[1]
+        fewest = min(max(_MOST_NUMBERS_A_CALL // size, 1), _ROWS_WORTH_A_CALL)
+        chunk = min(max(_NUMBERS_A_CALL // size, fewest), self._most)
         for start in range(0, len(rows), chunk):
-            part, padded = rows[start : start + chunk], np.zeros((chunk, rows.shape[1]))
+            part, padded = rows[start : start + chunk], np.zeros((chunk, size))
             padded[: len(part)] = part
             made = self._run(self._constants, padded, len(part), *self._rest)
             table[start : start + chunk] = np.asarray(made)[: len(part)]
