@@ -1,4 +1,4 @@
-"""Time everything that a user does, on ten models: `breadth.py [model ...] [step ...]`."""
+"""Time everything that a user does, on ten models: `breadth.py [model ...] [step ...] [peer]`."""
 
 import io
 import json
@@ -16,6 +16,7 @@ import pandas as pd
 from processes import in_new_process
 
 NAMES = [case.__name__ for case in breadth_models.CASES]
+PEERS = "sample", "optimize", "predict prior"
 WORTH_REPEATING, LEAST_PATIENCE = 20, 60  # seconds
 MODEL_FILE = """
 import sys; sys.path.append({folder!r})
@@ -34,12 +35,6 @@ def timed(work):
         times.append(time.perf_counter() - began)
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
     return result, {"first": times[0], "repeat": times[1] if times[1:] else None, "MB": peak}
-
-
-def least_ess(draws):
-    from credo.results.mixing import mixing
-
-    return float(mixing(draws)[["ess_bulk", "ess_tail"]].min(axis=None))
 
 
 def by_credo(name, folder, wanted):
@@ -67,7 +62,8 @@ def by_credo(name, folder, wanted):
     first = next(iter(model.unobserved)) + "[0]" * len(next(iter(model.unobserved.values())))
     profiles = step("profile", lambda: credo.profile(model, fit, names=first), is_bounded or None)
     trace = step("sample", lambda: credo.sample(model, seed=0))
-    prior = step("predict prior", lambda: credo.predict(model, seed=0))
+    size = breadth_models.predictions(data)
+    prior = step("predict prior", lambda: credo.predict(model, size=size, seed=0))
     predicted = step("predict posterior", lambda: credo.predict(model, trace, seed=0), trace)
     figures = {
         **dict.fromkeys(("feedback", "marginals", "joint", "starts", "loss", "paths"), (learned,)),
@@ -95,7 +91,10 @@ def by_credo(name, folder, wanted):
     line = "optimize m.py:model --data data.csv --priors priors.nc --seed 0"
     step("command", lambda: command(line, folder))
     if trace is not None:
-        found["sample"]["ESS"] = least_ess({n: trace.posterior[n].values for n in model.unobserved})
+        draws = {name: trace.posterior[name].values for name in model.unobserved}
+        found["sample"]["ESS"] = breadth_models.least_ess(draws)
+    if fit is not None:
+        found["optimize"] |= breadth_models.reached(fit.starts.value.to_numpy())
     doubts = [*(learned.doubts if learned else ()), *(fit.doubts if fit else ())]
     print(name, *doubts, *(trace.attrs["doubts"] if trace else ()), sep="\n  ", file=sys.stderr)
     return found
@@ -107,44 +106,27 @@ def command(line, folder):
     assert done.returncode in (0, 3), done.stderr
 
 
-def by_numpyro(name):
-    """Four parallel chains in float64, with a dense metric where there are few parameters."""
-    import jax
-    import numpyro
-
-    numpyro.set_host_device_count(4)
-    numpyro.enable_x64()
-    values = {}
-    function, data, truth, _ = getattr(breadth_models, name)(
-        np.random.default_rng(0), lambda key, **_: float(values[key])
-    )
-    values.update(truth)
-    sites = numpyro.handlers.trace(numpyro.handlers.seed(function, 0)).get_trace(**data)
-    latent = {n: s["value"].size for n, s in sites.items() if s.get("is_observed") is False}
-    began = time.perf_counter()
-    kernel = numpyro.infer.NUTS(function, dense_mass=sum(latent.values()) < 100)
-    run = numpyro.infer.MCMC(
-        kernel, num_warmup=500, num_samples=1000, num_chains=4, progress_bar=False
-    )
-    run.run(jax.random.key(0), **data)
-    draws = jax.device_get(run.get_samples(group_by_chain=True))
-    return {"first": time.perf_counter() - began, "ESS": least_ess({n: draws[n] for n in latent})}
+def by_peer(name, step, ours):
+    limit = max(LEAST_PATIENCE, 3 * ours["first"])
+    script = Path(__file__).with_name("numpyro_breadth.py")
+    try:
+        found = in_new_process(sys.executable, script, name, step, timeout=limit)
+    except subprocess.TimeoutExpired:
+        return {"stopped at": limit}
+    gain = next((ours[key] / found[key] for key in ("ESS", "reached") if key in found), 1)
+    return found | {"ratio": gain * found["first"] / ours["first"]}
 
 
 def main(words):
     names, wanted = [w for w in words if w in NAMES] or NAMES, [w for w in words if w not in NAMES]
     rows = {}
     for name in names:
-        if wanted != ["peer"]:
-            found = in_new_process(sys.executable, __file__, "--credo", name, *wanted)
-            rows |= {(name, title): figures for title, figures in found.items()}
-        if not wanted or "peer" in wanted:
-            limit = max(LEAST_PATIENCE, 2 * rows.get((name, "sample"), {"first": 0})["first"])
-            try:
-                peer = in_new_process(sys.executable, __file__, "--numpyro", name, timeout=limit)
-            except subprocess.TimeoutExpired:
-                peer = {"stopped at": limit}
-            rows[name, "sample by NumPyro"] = peer
+        found = in_new_process(sys.executable, __file__, "--credo", name, *wanted)
+        for title, figures in found.items():
+            rows[name, title] = figures
+            if title in PEERS and (not wanted or "peer" in wanted):
+                rows[name, f"{title}, peer"] = peer = by_peer(name, title.split()[0], figures)
+                print(name, title, "peer", peer, file=sys.stderr)
     if not words:
         importing = [sys.executable, "-c", "import credo"]
         rows["", "import credo"] = timed(lambda: subprocess.run(importing, check=True))[1]
@@ -156,7 +138,5 @@ if __name__ == "__main__":
         warnings.simplefilter("ignore")
         with tempfile.TemporaryDirectory() as scratch:
             print(json.dumps(by_credo(sys.argv[2], Path(scratch), sys.argv[3:])))
-    elif sys.argv[1:2] == ["--numpyro"]:
-        print(json.dumps(by_numpyro(sys.argv[2])))
     else:
         main(sys.argv[1:])

@@ -177,3 +177,19 @@ def curve(random, hyper):
 
 
 CASES = clicks, items, volatility, smoothing, epidemic, survival, ratings, claims, pupils, curve
+
+
+def predictions(data):
+    """As many as fill 512 MB, up to the default."""
+    return min(4000, 2**26 // len(data["y"]))
+
+
+def least_ess(draws):
+    from credo.results.mixing import mixing
+
+    return float(mixing(draws)[["ess_bulk", "ess_tail"]].min(axis=None))
+
+
+def reached(values):
+    best = np.nanmin(values)
+    return {"value": float(best), "reached": int((values < best + 0.01).sum())}
