@@ -124,3 +124,12 @@ def test_help_loads_nothing_slow():
     result = subprocess.run(run, capture_output=True, text=True, check=True)
     assert "elicit" in result.stdout
     assert not re.search(r"\| +(jax|numpy|pandas|rich)\b", result.stderr)
+
+
+def test_a_petab_problem_from_its_mode_to_a_report(command):
+    shutil.copytree(ROOT / "examples/absorption", "own")
+    found = json.loads(command("optimize own/problem.yaml --seed 0 --out fit.nc --json").stdout)
+    wanted = credo.optimize(credo.from_petab("own/problem.yaml"), seed=0)
+    assert found["best"] == pytest.approx(wanted.best)
+    command("report fit.nc --model own/problem.yaml --out page.html")
+    assert "The fit against the measurements." in Path("page.html").read_text()

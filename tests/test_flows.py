@@ -82,6 +82,12 @@ def test_a_flow_learns_skew_and_dependence_and_stays_regular(learned):
     assert "a flow, joint with share" in str(learned)
 
 
+def test_a_flows_hyperparameters_alone_give_its_prior(learned):
+    point = {"a": 2.0, "share": 0.3}
+    prior = credo.Prior(wrap(pair).with_priors(learned.hyperparameters))
+    assert prior.log_prob(point) == pytest.approx(learned.prior.log_prob(point))
+
+
 def test_a_flow_serves_every_verb(learned):
     model = wrap(pair, 3.0).with_priors(pickle.loads(pickle.dumps(learned.prior)))
     a, share = np.meshgrid(np.linspace(-2, 9, 551), np.linspace(0.001, 0.999, 500))

@@ -12,6 +12,8 @@ from scipy import optimize, stats
 
 import credo
 from credo import ConvergenceWarning, InputError, Objective, Parameter, Problem
+from credo.density.compiled import surface_of
+from credo.optimization.jacobian import jacobian
 
 Z = stats.norm.ppf(0.975)
 SCHOOLS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
@@ -248,3 +250,20 @@ def test_a_large_funnel_is_given_up_early():
     with pytest.warns(credo.ConvergenceWarning, match="unbounded.*'spread'"):
         fit = credo.optimize(model, starts=2, seed=0)
     assert fit.starts.evaluations.max() < 3000
+
+
+def test_many_coordinates_are_probed_together_for_the_slopes_of_their_elements(monkeypatch):
+    def model():
+        sample("free", dist.LogNormal().expand([700]))
+        sample("shares", dist.Dirichlet(np.full(9, 2.0)))
+        sample("contrasts", dist.ZeroSumNormal(1, (40,)))
+        sample("under", dist.Uniform(0, sample("top", dist.LogNormal())).expand([150]))
+
+    surface, counts = surface_of(wrap(model), False, False), []
+    point = np.random.default_rng(0).normal(size=898)
+    ups, downs = (surface.vectors(point + sign * 1e-6 * np.eye(898)) for sign in (1, -1))
+    vectors = surface.vectors
+    monkeypatch.setattr(surface, "vectors", lambda rows: counts.append(len(rows)) or vectors(rows))
+    found = jacobian(surface, point, np.full(898, 1e-6)).toarray()
+    np.testing.assert_allclose(found, (ups - downs).T / 2e-6, 1e-6, 1e-8)
+    assert sum(counts) < 898

@@ -18,9 +18,11 @@ from credo.density.of_model import ModelDensity
 from credo.density.terms import lean_term
 from credo.results.mixing import mixing
 from credo.runtime import inline_math
+from credo.runtime.devices import computing
+from credo.runtime.rewriting import for_loop
 from credo.sampling import kernels
 from credo.sampling.chains import Chain, Kernel
-from credo.sampling.metric import Metric, estimate
+from credo.sampling.metric import Metric, estimate, widened
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -83,6 +85,34 @@ def test_the_metric_whitens_any_normal_from_any_points(seed, size):
     metric = estimate(positions @ root.T, -positions @ np.linalg.inv(root), np.ones(size), 1e12)
     whitened = metric.spread(root.T / metric.scale, -1)
     assert np.linalg.cond(whitened) < 1.6
+
+
+@pytest.mark.parametrize(("size", "is_widened"), [(4000, True), (100, False)])
+def test_correlated_pairs_get_longer_moves_only_among_many_others(size, is_widened):
+    pair = np.array([[1, 0.9], [0.9, 1]])
+    positions = np.random.default_rng(0).normal(size=(4, 200, size))
+    pairs = positions[..., :20].reshape(4, 200, 10, 2) @ np.linalg.cholesky(pair).T
+    positions[..., :20] = pairs.reshape(4, 200, 20)
+    gradients = -positions
+    gradients[..., :20] = -(pairs @ np.linalg.inv(pair)).reshape(4, 200, 20)
+    fisher = np.where(np.arange(size) < 20, (1 - 0.9**2) ** 0.25, 1)
+    scale = widened(Metric.diagonal(fisher), positions, gradients).scale
+    assert scale[20:] == pytest.approx(1)
+    assert (scale[:20] > 1).all() if is_widened else (scale == fisher).all()
+
+
+def test_a_gradient_by_crossed_groups_equals_numpys():
+    random = np.random.default_rng(0)
+    (a, b), y = random.integers(15, size=(2, 10_000)), random.normal(size=10_000)
+    x = random.normal(size=30)
+    slopes = jax.grad(lambda x: ((x[a] * x[15 + b] - y) ** 2).sum() / 2)
+    with computing():
+        traced = jax.jit(lambda x: for_loop(slopes, x)(x)).trace(x)
+        found = np.asarray(traced.lower().compile()(x))
+    assert "optimization_barrier" in str(traced.jaxpr)
+    residuals = x[a] * x[15 + b] - y
+    wanted = np.bincount(a, residuals * x[15 + b]), np.bincount(b, residuals * x[a])
+    assert found == pytest.approx(np.hstack(wanted))
 
 
 @given(SEEDS, st.integers(2, 4), st.integers(20, 301), st.floats(-0.7, 0.98), st.integers(0, 3))

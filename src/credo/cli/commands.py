@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import typer
 
 import credo
-from credo.cli.running import connected, finish, require_extra, running
+from credo.cli.running import connected, finish, running
 from credo.errors import InputError
+from credo.runtime.extras import require_extra
 
 app = typer.Typer(
     help="Learn a model's priors from an expert, find its mode and sample its posterior.",
@@ -83,7 +84,7 @@ def interview(
 
     screen = sys.stdout
     with running(False), contextlib.suppress(KeyboardInterrupt):
-        require_extra("app", "fastapi", "plotly", "uvicorn")
+        require_extra("app")
         from credo.app.server import serve
         from credo.cli.inputs import load_model, load_questions
 

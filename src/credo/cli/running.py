@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ import typer
 
 from credo.errors import ConvergenceWarning, InputError
 from credo.runtime.collector import paused_collector
+from credo.runtime.extras import require_extra
 
 BAD_INPUT, DOUBTFUL, INTERRUPTED = 2, 3, 130
 _SECONDS_TO_CONNECT = 10
@@ -46,17 +46,12 @@ def running(
         raise typer.Exit(INTERRUPTED) from None
 
 
-def require_extra(extra: str, *packages: str) -> None:
-    if not all(map(find_spec, packages)):
-        raise InputError(f'This needs the {extra} extra. In a clone, run: pip install ".[{extra}]"')
-
-
 @contextmanager
 def connected(scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    require_extra("dask", "distributed")
+    require_extra("dask")
     from distributed import Client
 
     try:

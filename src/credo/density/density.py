@@ -14,6 +14,7 @@ from credo.density.placing import Block
 from credo.density.points import Outputs, Points
 from credo.errors import InputError
 from credo.models.survey import Survey
+from credo.runtime.keys import NO_WORDS, key_words
 from credo.runtime.naming import Naming
 from credo.runtime.programs import Program
 from credo.runtime.rows import RowMap
@@ -136,7 +137,7 @@ class Density(abc.ABC):
 
     def frames(self, positions: np.ndarray, centring: Centring) -> list[np.ndarray]:
         """`placing.frame` for each row of `positions`."""
-        return self._frames(positions, centring, examples(0)[2])
+        return self._frames(positions, centring, NO_WORDS)
 
     @functools.cached_property
     def outputs(self) -> Outputs:
@@ -147,7 +148,7 @@ class Density(abc.ABC):
     ) -> Points:
         """`positions` has the shape (chains, draws, size)."""
         rows = positions.reshape(-1, self.size)
-        words = random.integers(2**32, size=(len(rows), 2), dtype=np.uint32)
+        words = key_words(random, len(rows))
         return Points(self.outputs, (rows, centring, words), *positions.shape[:2])
 
     def near_priors(
@@ -169,4 +170,4 @@ class Density(abc.ABC):
 
 def examples(size: int) -> tuple[Any, ...]:
     """Arguments for a density's program: the origin, no centring, and a key."""
-    return np.zeros(size), Centring.plain(size), np.zeros(2, np.uint32)
+    return np.zeros(size), Centring.plain(size), NO_WORDS

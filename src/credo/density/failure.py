@@ -9,12 +9,13 @@ from credo.errors import InputError
 from credo.models.data_checks import has_any, holders
 from credo.models.source import Source
 from credo.runtime.devices import computing
+from credo.runtime.keys import NO_WORDS
 from credo.text import listing
 
 
 def explain_failure(density: Density, source: Source, position: np.ndarray) -> InputError:
     """Evaluate site by site, at a position where the density or its gradient is not finite."""
-    rest = Centring.plain(density.size), np.zeros(2, np.uint32)
+    rest = Centring.plain(density.size), NO_WORDS
     program = density.program.select(lambda outputs: outputs["terms"])
     terms = program(position, *rest)
     ordered = [*density.found.sites, *density.found.factors]

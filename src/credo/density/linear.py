@@ -15,6 +15,7 @@ import numpyro.distributions as dist
 from jax.extend import core
 
 from credo.models.source import Message
+from credo.models.wrappers import unwrapped
 from credo.runtime.blas import one_blas_thread
 from credo.runtime.programs import Program
 from credo.runtime.rows import RowMap
@@ -34,9 +35,7 @@ def normal_parts(trace: Mapping[str, Message]) -> dict[str, tuple[jax.Array, jax
     for name, site in trace.items():
         if site["type"] != "sample" or not site["is_observed"] or site["scale"] is not None:
             continue
-        family = site["fn"]
-        while isinstance(family, dist.ExpandedDistribution | dist.Independent):
-            family = family.base_dist
+        family = unwrapped(site["fn"], keep_masks=True)
         shape = jnp.broadcast_shapes(jnp.shape(site["value"]), site["fn"].shape())
         is_long = np.prod(shape) >= _FEWEST_ROWS
         if type(family) is dist.Normal and jnp.size(family.scale) == 1 and is_long:

@@ -78,7 +78,7 @@ class ModelDensity(Density):
         def position(vector: jax.Array) -> jax.Array:
             with handlers.trace() as trace, handlers.substitute(substitute_fn=fill):
                 with handlers.substitute(data=self.naming.arrays(vector)):
-                    self.source.run(lookup(jax.tree.map(jnp.asarray, hypers)))
+                    self.source.run(lookup(hypers))
             return jnp.concatenate([_unconstrained(trace[name]).ravel() for name in self.blocks])
 
         return RowMap(Program.trace(position, np.zeros(len(self.naming.labels))), (0,), 16)

@@ -14,6 +14,7 @@ from numpyro.distributions.transforms import StickBreakingTransform
 from credo.density.centring import Centring
 from credo.density.priors import Series, location_and_scale, series_of
 from credo.models.source import Message
+from credo.models.wrappers import element_support
 from credo.runtime.differences import least_step
 
 EDGE = 750.0  # so far out that exp(-EDGE) is zero
@@ -106,8 +107,7 @@ class Placer:
 
 def edges_of(support: Any) -> dict[int, Any]:
     """By the sign of the coordinate: each bound, or if it is left out, a number just inside."""
-    while isinstance(support, constraints.independent):
-        support = support.base_constraint
+    support = element_support(support)
     edges: dict[int, Any] = {}
     for name, inwards in (("lower_bound", 1), ("upper_bound", -1)):
         if isinstance(support, _BOUNDED) and hasattr(support, name):

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from numpyro.distributions.transforms import Transform
 
 from credo.models.flows import Flow
-from credo.models.source import unwrapped
+from credo.models.wrappers import unwrapped
 
 type Pair = tuple[Any, Any]
 

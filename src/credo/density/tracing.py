@@ -16,7 +16,8 @@ from credo.density.terms import lean_term
 from credo.models.blame import blame
 from credo.models.hypers import HyperMixture, lookup
 from credo.models.source import Message, Source
-from credo.models.survey import masks_of
+from credo.models.wrappers import masks_of
+from credo.runtime.keys import key_of
 
 
 def run_model(
@@ -30,7 +31,7 @@ def run_model(
     words: jax.Array,
 ) -> dict[str, Any]:
     def model(hypers: Mapping[str, Any], given: Mapping[str, Any]) -> Callable[[], Any]:
-        supply = lookup(jax.tree.map(jnp.asarray, hypers))
+        supply = lookup(hypers)
         placer = Placer(blocks, position, centring, given)
         run = handlers.substitute(lambda: source.run(supply), substitute_fn=placer)
         return run if has_outcomes else handlers.substitute(run, substitute_fn=_mask_outcome)
@@ -40,7 +41,7 @@ def run_model(
             return enumeration.log_marginal(model(hypers, {}))[0]
         return sum(_terms(handlers.trace(model(hypers, {})).get_trace())[1].values())
 
-    key = jax.random.wrap_key_data(words, impl="threefry2x32")
+    key = key_of(words)
     hypers, component, total = priors.heaviest, jnp.zeros((), int), None
     summed_terms: dict[str, jax.Array] = {}
     if len(priors.weights) > 1:

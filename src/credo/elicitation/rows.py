@@ -17,6 +17,7 @@ from credo.judgements.base import Judgement
 from credo.judgements.targets import Target, parse
 from credo.models.model import Model, derived_names, inputs_of, source_of
 from credo.models.survey import Survey
+from credo.runtime.keys import key_words
 from credo.simulation.noise import NOISE_WIDTH
 from credo.simulation.simulator import Simulator
 from credo.text import listing
@@ -143,10 +144,7 @@ def _agree(
             name: hyper.inside(size, random.uniform(0.1, 0.9, hyper.box[0].shape))
             for name, hyper in found.hypers.items()
         }
-        noise = (
-            random.uniform(0.1, 0.9, NOISE_WIDTH),
-            random.integers(2**32, size=2, dtype=np.uint32),
-        )
+        noise = random.uniform(0.1, 0.9, NOISE_WIDTH), key_words(random)
         fulls = jax.device_get(jax.tree.leaves(run(hypers, *noise)))
         if not all(np.isfinite(full).all() for full in fulls):
             continue

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 from numpyro.distributions import constraints
@@ -79,7 +80,7 @@ class Hyper:
     def __str__(self) -> str:
         name = with_shape(self.name, self.shape)
         if self.structure:
-            kinds = (n for n, make in _STRUCTURES.items() if make(self.shape[0]) == self.structure)
+            kinds = (n for n, make in STRUCTURES.items() if make(self.shape[0]) == self.structure)
             return f"{name} in {next(kinds)}"
         if np.isfinite(self.upper).any():
             lower = f"{numbers(self.lower)} < " if np.isfinite(self.lower).any() else ""
@@ -118,7 +119,7 @@ class HyperMixture:
 
 
 # By the names of NumPyro's constraints.
-_STRUCTURES: dict[str, Callable[[int], Structure]] = {
+STRUCTURES: dict[str, Callable[[int], Structure]] = {
     "simplex": Simplex,
     "ordered_vector": lambda size: Ordered(size, -np.inf),
     "positive_ordered_vector": lambda size: Ordered(size, 0.0),
@@ -181,13 +182,13 @@ def hyper(
 
 
 def _structure(support: Any, shape: tuple[int, ...], what: str) -> Structure:
-    kinds = [kind for kind in _STRUCTURES if type(support) is type(getattr(constraints, kind))]
+    kinds = [kind for kind in STRUCTURES if type(support) is type(getattr(constraints, kind))]
     if not kinds:
         raise InputError(
-            f"The support of {what} must be one of NumPyro's constraints {listing(_STRUCTURES)}, "
+            f"The support of {what} must be one of NumPyro's constraints {listing(STRUCTURES)}, "
             f"not {support!r}. For a range, give lower and upper."
         )
-    structure = _STRUCTURES[kinds[0]](max((2, *shape)))
+    structure = STRUCTURES[kinds[0]](max((2, *shape)))
     if structure.shape != shape:
         raise InputError(
             f"With the support {kinds[0]}, {what} needs a shape such as {structure.shape}, "
@@ -207,7 +208,8 @@ def supplying(supplier: Callable[[Hyper], Any]) -> Iterator[None]:
 
 
 def lookup(values: Mapping[str, Any]) -> Callable[[Hyper], Any]:
-    """Make a supplier of known values."""
+    """Make a supplier of known values. Call it under the trace that is to hold them."""
+    values = {name: jnp.asarray(value) for name, value in sorted(values.items())}
 
     def supply(declared: Hyper) -> Any:
         if declared.name not in values:

@@ -121,7 +121,7 @@ def as_numpyro(source: Source, priors: HyperMixture) -> Callable[[], Any]:
     components = priors.components
 
     def run(hypers: Mapping[str, Any]) -> Any:
-        return source.run(lookup(jax.tree.map(jnp.asarray, hypers)))
+        return source.run(lookup(hypers))
 
     def averaged() -> Any:
         # Simulation draws from one component. The density of its draws is then replaced by the

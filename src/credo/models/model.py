@@ -20,7 +20,8 @@ from credo.models.hypers import HyperMixture, lookup
 from credo.models.log_joint import as_numpyro, log_density
 from credo.models.source import Message, Source, is_factor, release
 from credo.models.summary import summarise
-from credo.models.survey import outline, survey
+from credo.models.survey import is_unused, outline, survey
+from credo.runtime.checks import one_or_many
 from credo.runtime.frozen import Frozen
 from credo.runtime.precision import isolated, tracing
 from credo.runtime.seeds import resolve_seed, stream
@@ -138,6 +139,10 @@ class Model(metaclass=_Recording):
                 f"This prior was learned for other hyperparameters: {list(given.heaviest)}, "
                 f"where the model has {list(declared)}."
             )
+        if is_mapping and flowing_sites(learned):
+            left = declared.keys() - learned.keys()
+            replaced = {n: declared[n].inside() for n in left if is_unused(source_of(model), n)}
+            given = HyperMixture(({**learned, **replaced},))
         given = given.covering(
             {name: declared[name] for name in declared if name in given.heaviest}
         )
@@ -164,7 +169,7 @@ class Model(metaclass=_Recording):
 
         with tracing(), handlers.seed(rng_seed=int(random.integers(2**31))):
             with handlers.substitute(substitute_fn=simulate):
-                returned = source.run(lookup(jax.tree.map(jax.numpy.asarray, hypers)))
+                returned = source.run(lookup(hypers))
         return jax.device_get(returned)
 
     def __repr__(self) -> str:
@@ -287,12 +292,17 @@ def with_flow(model: Model, names: str | Iterable[str]) -> Model:
     model, sites = plain(model), outline(source_of(model))[0].sites
     if not isinstance(names, Iterable):
         raise InputError(f"flow takes the names of sites, such as ['b', 'sigma'], not {names!r}.")
-    flowing = frozenset([names] if isinstance(names, str) else names)
+    flowing = frozenset(one_or_many(names))
     for name in flowing - sites.keys():
         raise InputError(f"flow names no sample site: {name!r}. {choices(name, sites)}")
     if flowing and model._credo.flowing:
         raise InputError("This model has a learned flow already. Start from the plain model.")
     return model._updated(flowing=flowing) if flowing else model
+
+
+def with_mixture(model: Model, mixture: HyperMixture) -> Model:
+    """A copy with these values, unchecked."""
+    return model._updated(priors=mixture)
 
 
 def inputs_of(model: Model) -> dict[str, Any]:

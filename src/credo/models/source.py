@@ -12,9 +12,6 @@ from numpyro.distributions import (
     CategoricalLogits,
     CategoricalProbs,
     Distribution,
-    ExpandedDistribution,
-    Independent,
-    MaskedDistribution,
     Unit,
 )
 from numpyro.primitives import Messenger
@@ -23,6 +20,7 @@ from credo.errors import InputError
 from credo.models.blame import blame
 from credo.models.flows import Flowing
 from credo.models.hypers import Hyper, HyperMixture, supplying
+from credo.models.wrappers import unwrapped
 from credo.runtime.precision import isolated
 
 type Message = dict[str, Any]
@@ -65,13 +63,6 @@ class Source:
 
 def is_factor(site: Message) -> bool:
     return isinstance(unwrapped(site["fn"]), Unit)
-
-
-def unwrapped(distribution: Distribution) -> Distribution:
-    """Strip what plates, masks and `to_event` wrap around a family."""
-    while isinstance(distribution, ExpandedDistribution | Independent | MaskedDistribution):
-        distribution = distribution.base_dist
-    return distribution
 
 
 def free_shape(site: Message) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Distribution, MaskedDistribution, biject_to
+from numpyro.distributions import biject_to
 
 from credo.models.data_checks import (
     DUMMIES,
@@ -21,7 +21,8 @@ from credo.models.data_checks import (
 )
 from credo.models.hypers import Hyper, HyperMixture, unlearned
 from credo.models.indices import refuse_bad_indices
-from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch, unwrapped
+from credo.models.source import Message, Source, free_shape, is_factor, shape_mismatch
+from credo.models.wrappers import masks_of, unwrapped
 from credo.runtime.programs import Packed, Program
 
 
@@ -118,17 +119,25 @@ def learned_priors(source: Source, found: Survey) -> HyperMixture:
     return source.priors.covering(found.hypers)
 
 
+def is_unused(source: Source, name: str) -> bool:
+    """Whether no site depends on a hyperparameter, as when a flow has replaced its prior."""
+    program = outline(source, [name])[1]
+    part = program.select(lambda outputs: (outputs["inputs"], outputs["derived"]))
+    return not part.reads(part.inputs[2])
+
+
 def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Survey, Program]:
     """Trace with stand-ins for everything unknown.
 
     The program maps three dummies, for latent sites, masked outcomes and hyperparameters, to each
-    observed site's `values` and `masks`, and to each distribution's `inputs`, `means` and
-    `supports`. If some hyperparameters are `marked`, the others count as latent.
+    observed site's `values` and `masks`, to each distribution's `inputs`, `means` and
+    `supports`, and to the `derived` values of deterministic sites. If some hyperparameters are
+    `marked`, the others count as latent.
     """
     found = Survey({}, {}, {}, [], {}, {}, [])
 
     def run(unknown: jax.Array, missing: jax.Array, hyper: jax.Array) -> dict[str, Any]:
-        groups = "values", "masks", "inputs", "means", "supports"
+        groups = "values", "masks", "inputs", "means", "supports", "derived"
         outputs: dict[str, Any] = {group: {} for group in groups}
 
         def declare(declared: Hyper) -> jax.Array:
@@ -158,6 +167,7 @@ def outline(source: Source, marked: Collection[str] | None = None) -> tuple[Surv
                 found.subsampled.append(name)
             elif site["type"] == "deterministic":
                 found.deterministic[name] = np.shape(site["value"])
+                outputs["derived"][name] = site["value"]
             elif site["type"] == "sample":
                 family = unwrapped(site["fn"])
                 outputs["inputs"][name] = jax.tree.leaves(family)
@@ -224,13 +234,3 @@ def _check_shape(site: Message) -> None:
     pairs = zip(given[::-1] + (1,) * len(needed), needed[::-1], strict=False)
     if given and not is_factor(site) and any(size not in (1, have) for have, size in pairs):
         raise shape_mismatch(site)
-
-
-def masks_of(distribution: Distribution) -> list[Any]:
-    masks = []
-    while distribution is not unwrapped(distribution):
-        if isinstance(distribution, MaskedDistribution):
-            mask, event = distribution._mask, (1,) * distribution.event_dim
-            masks.append(np.reshape(mask, np.shape(mask) + event))
-        distribution = distribution.base_dist
-    return masks

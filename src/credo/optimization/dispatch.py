@@ -4,12 +4,12 @@ Work goes out in turns of a fraction of a second, between which progress, Ctrl-C
 are handled. Where and in what company a descent runs changes nothing in it.
 """
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from loky import BrokenProcessPool
 
 from credo.optimization.descent import FAILED, RUNNING, Advanced, Descender, Descents
 from credo.optimization.shelf import Shelf
-from credo.runtime.crew import Crew, gives
+from credo.runtime.cores import cores
+from credo.runtime.crew import Crew, repeats
+from credo.runtime.slopes import values_at
 
 _SECONDS_A_TURN, _SECONDS_A_ROUND, _SECONDS_TO_JUDGE = 0.25, 0.01, 0.03
 _WORTH_PROCESSES = 0.4  # seconds of work ahead
@@ -113,8 +115,7 @@ class Dispatcher:
         most = min(_NUMBERS_AT_ONCE // (size * min(size, 200)), _MOST_AT_ONCE)
         fewest = 1
         if self._is_compiled:  # rows share the cores, and each call prepares the data once
-            cores = os.cpu_count() or 1
-            fewest = int(np.clip(_SECONDS_A_TURN / cost, cores, _ROWS_A_CORE * cores))
+            fewest = int(np.clip(_SECONDS_A_TURN / cost, cores(), _ROWS_A_CORE * cores()))
         return max(min(int(_SECONDS_A_ROUND / cost), most), fewest)
 
     def _lanes(self, queue: "_Queue") -> int:
@@ -123,11 +124,11 @@ class Dispatcher:
         ahead = min(self.cost, self._recent) * each * (queue.count - queue.done - 1)
         ahead *= self._seconds > _SECONDS_TO_JUDGE and not self._is_compiled
         if not self._crew and self._evaluations and (self._executor or ahead > _WORTH_PROCESSES):
-            witness = queue.witness
-            is_intact = gives(self.descender.function, witness.point, witness.value)
+            witness, function = queue.witness, self.descender.function
+            is_intact = repeats(partial(values_at, function, witness.point), witness.value)
             self._crew = Crew(
                 self.descender.advance,
-                is_intact,
+                is_intact if len(witness) else None,
                 self._executor,
                 is_exclusive=not self._is_compiled,
             )

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from credo.density.placing import EDGE
 from credo.density.surface import Surface
 from credo.optimization.curvature import inverted
+from credo.optimization.jacobian import jacobian
 from credo.runtime.differences import Stencil
 
 MOST_COORDINATES = 1000
-_NUMBERS_AT_ONCE = 2**20
 _WEAK = 1e-5  # an eigenvalue of the Hessian with a unit diagonal
 _RUNGS = 10.0 ** np.arange(-3, 4)
 _SHARE = 1e-4  # of a flat direction, above which an element is undetermined
@@ -52,7 +51,8 @@ class Laplace:
         walls = np.zeros(len(point), bool)
 
         def rows(steps: np.ndarray) -> np.ndarray:
-            found, stencil = np.zeros((len(point),) * 2), _stencil(surface, point, steps)
+            found = np.zeros((len(point),) * 2)
+            stencil = Stencil.around(point, steps, surface.lower, surface.upper)
             values, slopes, _ = surface.function(stencil.rows(free))
             walls[free] = ~np.isfinite(values).reshape(2, -1).all(0)
             found[free] = stencil.derivatives(gradient, slopes, free)
@@ -167,20 +167,3 @@ class Laplace:
         covariance[is_unknown], covariance[:, is_unknown] = np.nan, np.nan
         covariance[is_open, is_open] = np.inf
         return covariance
-
-
-def jacobian(surface: Surface, point: np.ndarray, steps: np.ndarray) -> sparse.csr_array:
-    """Of each natural element, as a row, by each coordinate. Most move only their own element."""
-    stencil, centre = _stencil(surface, point, steps), surface.vectors(point[None])[0]
-    parts = []
-    for own in np.array_split(np.arange(len(point)), 1 + len(point) ** 2 // _NUMBERS_AT_ONCE):
-        slopes, is_moving = np.zeros((len(own), len(centre))), (surface.lower < surface.upper)[own]
-        if (moving := own[is_moving]).size:
-            found = surface.vectors(stencil.rows(moving))
-            slopes[is_moving] = stencil.derivatives(centre, found, moving)
-        parts.append(sparse.csr_array(slopes))
-    return sparse.vstack(parts).T.tocsr()
-
-
-def _stencil(surface: Surface, point: np.ndarray, steps: np.ndarray) -> Stencil:
-    return Stencil.around(point, steps, surface.lower, surface.upper)

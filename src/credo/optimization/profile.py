@@ -24,7 +24,7 @@ from credo.problems.problem import Problem
 from credo.results.optimum import Optimum
 from credo.results.profiles import Profiles
 from credo.runtime.blas import one_blas_thread
-from credo.runtime.checks import real_number
+from credo.runtime.checks import interval_level
 from credo.runtime.progress import Progress
 from credo.runtime.tasks import engaged
 from credo.text import listing
@@ -56,8 +56,7 @@ def profile(
     Warns:
         ConvergenceWarning: For each of the result's `doubts`.
     """
-    if not 0 < real_number(level, "level") < 1:
-        raise InputError(f"level must lie between 0 and 1, as 0.95 does, and not be {level!r}.")
+    level = interval_level(level)
     if not isinstance(fit, Optimum | None):
         raise InputError(f"profile takes a model and then the result of optimize, not {fit!r}.")
     root = float(special.ndtri((1 + level) / 2))

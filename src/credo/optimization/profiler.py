@@ -12,7 +12,8 @@ from credo.density.surface import Surface
 from credo.optimization.descent import Descender, Descents
 from credo.optimization.dispatch import Dispatcher
 from credo.optimization.ends import lifted
-from credo.optimization.laplace import MOST_COORDINATES, Laplace, jacobian
+from credo.optimization.jacobian import jacobian
+from credo.optimization.laplace import MOST_COORDINATES, Laplace
 from credo.optimization.tether import EXTRA, Tethered
 from credo.optimization.walk import Stop, Walk
 

@@ -44,10 +44,12 @@ def _pits(surface: Surface) -> np.ndarray | None:
 
 
 class Search:
-    """Attributes:
-    origins, ends: Each start's first point and its descent, by index.
-    modes: The starts that have been polished.
-    bottomless: The coordinates along which the density has been seen to rise without end.
+    """Descents from many starts.
+
+    Attributes:
+        origins, ends: Each start's first point and its descent, by index.
+        modes: The starts that have been polished.
+        bottomless: The coordinates along which the density has been seen to rise without end.
     """
 
     def __init__(

@@ -1,6 +1,5 @@
 """`from_petab` and `to_petab`. The libraries of the `petab` extra are imported only when needed."""
 
-import importlib.util
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,6 +10,8 @@ import pandas as pd
 from credo.errors import InputError
 from credo.problems.objective import Objective
 from credo.problems.problem import Problem
+from credo.runtime.checks import one_or_many
+from credo.runtime.extras import require_extra
 from credo.runtime.progress import Progress
 from credo.simulation.prior import Prior
 
@@ -49,11 +50,7 @@ def from_petab(
     declared, nominal = parameters.parameters_of(found.rows("parameter"), found.version)
     if objective is not None:
         return Problem(objective, declared, name=name)
-    if not all(map(importlib.util.find_spec, ("petab", "amici", "platformdirs"))):
-        raise InputError(
-            "Simulating a PEtab problem needs the petab extra. In Credo's folder, run: "
-            'pip install ".[petab]"'
-        )
+    require_extra("petab")
     from credo.petab import assembly, library, problem
 
     valid, rows = library.validated(found), found.rows("measurement")
@@ -92,7 +89,7 @@ def to_petab(
         raise InputError(f"to_petab takes learned priors, not {type(learned).__name__}.")
     if table is None and Path(path).exists():
         raise InputError(f"{path} exists. To put the priors into it, pass it as table= too.")
-    chosen = None if names is None else [names] if isinstance(names, str) else list(names)
+    chosen = None if names is None else one_or_many(names)
     write_priors(prior, Path(path), None if table is None else Path(table), chosen)
 
 

@@ -15,9 +15,11 @@ from credo.runtime.tables import Row
 
 
 class Splitter:
-    """Attributes:
-    parts: The expressions of the model's own symbols, each with its symbol in what is left.
-    constants: The numbers among the overrides, each with its place after the parameters.
+    """Makes the readout of each observable.
+
+    Attributes:
+        parts: The expressions of the model's own symbols, each with its symbol in what is left.
+        constants: The numbers among the overrides, each with its place after the parameters.
     """
 
     def __init__(self, problem: v2.Problem, observables: dict[str, Row]) -> None:

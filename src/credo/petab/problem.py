@@ -1,7 +1,6 @@
 """A `Problem` that also knows its measurements."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from credo.errors import InputError
-from credo.petab.likelihood import Likelihood, Readout, Simulation
+from credo.petab.courses import filled_in
+from credo.petab.likelihood import Likelihood, Simulation
 from credo.petab.solver import LOOSE, TIGHT, SimulationError
 from credo.problems.objective import Draft, Objective
 from credo.problems.parameter import Parameter
 from credo.problems.problem import Problem
-from credo.runtime.checks import real_number, whole_number
+from credo.runtime.checks import interval_level, whole_number
 from credo.runtime.seeds import stream
 
 _DRAWS, _NOISES_A_DRAW = 200, 20
@@ -87,8 +87,7 @@ class PetabProblem(Problem):
         """
         if not isinstance(trace, xr.DataTree) or "posterior" not in trace.children:
             raise InputError(f"predict takes the result of sample, not {type(trace).__name__}.")
-        if not 0 < real_number(level, "level") < 1:
-            raise InputError(f"level must lie between 0 and 1, as 0.95 does, and not be {level!r}.")
+        level = interval_level(level)
         rows = self._rows(
             {str(n): a.values.ravel() for n, a in trace["posterior"].data_vars.items()}
         )[0]
@@ -111,44 +110,10 @@ class PetabProblem(Problem):
             raise InputError(f"At these values, {error}.") from error
 
     def _at(self, points: int | None) -> tuple[Simulation, pd.DataFrame, np.ndarray]:
-        """Each new row takes its placeholders' values from the nearest measurement, its origin."""
         simulation, table = self._likelihood.simulation, self.measurements
         if points is None:
             return simulation, table, np.arange(len(table))
-        whole_number(points, "points", 2, 10_000)
-        old = simulation.solver.experiments
-        owners = np.repeat(np.arange(len(old)), [len(e.times) for e in old])[simulation.points]
-        new = [
-            replace(
-                e,
-                times=np.union1d(
-                    e.times,
-                    np.linspace(
-                        e.start, e.times[np.isfinite(e.times)].max(initial=e.start), points
-                    ),
-                ),
-            )
-            for e in old
-        ]
-        offsets, made = np.cumsum([0, *(len(each.times) for each in new)]), []
-        for (_, owner), own in table.groupby(["observable", owners], sort=False):
-            times, finite = new[owner].times, own.time[np.isfinite(own.time)]
-            for at in np.flatnonzero(
-                np.isin(times, own.time) | ((finite.nunique() > 1) & (times <= finite.max()))
-            ):
-                made.append(
-                    (
-                        abs(own.time.clip(upper=1e300) - min(times[at], 1e300)).idxmin(),
-                        offsets[owner] + at,
-                        times[at],
-                    )
-                )
-        origins, places, times = map(np.array, zip(*made, strict=True))
-        readouts = [_taken(readout, origins) for readout in simulation.readouts]
-        dense = Simulation(
-            replace(simulation.solver, experiments=new), readouts, places, simulation.constants
-        )
-        return dense, table.iloc[origins, :2].reset_index(drop=True).assign(time=times), origins
+        return filled_in(simulation, table, whole_number(points, "points", 2, 10_000))
 
     def _plain_noises(self) -> Any:
         """Noise parameters with flat priors and no other use, which have closed-form optima."""
@@ -166,10 +131,3 @@ class PetabProblem(Problem):
             is_flat = prior is None or type(prior).__name__ == "Uniform"
             if is_flat and box.lower[at] > 0 and not np.ptp(self._likelihood.is_laplace[rows] * 1):
                 yield at, box.lower[at], box.upper[at], rows
-
-
-def _taken(readout: Readout, origins: np.ndarray) -> Readout:
-    rows = np.flatnonzero(np.isin(origins, readout.rows))
-    own = readout.rows.searchsorted(origins[rows])
-    mean, noise = (replace(each, slots=[slot[own] for slot in each.slots]) for each in readout[1:])
-    return Readout(rows, mean, noise)

@@ -45,10 +45,12 @@ class Experiment:
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """Attributes:
-    free: For each of the model's free parameters, its place in a problem's vector.
-    fixed: Places among the model's constants, and the places in the vector that set them.
-    parts: The count of the model's observables.
+    """Gives the model's observables, for a problem's vector.
+
+    Attributes:
+        free: For each of the model's free parameters, its place in a problem's vector.
+        fixed: Places among the model's constants, and the places in the vector that set them.
+        parts: The count of the model's observables.
     """
 
     folder: str
@@ -139,8 +141,8 @@ class _Engine:
             result = self._run(self._solver(attempt, with_slopes).get(), data, self._model.get())
             if result.status == self._amici.AMICI_SUCCESS:
                 values = np.array(result.y).reshape(-1, own.parts)
-                return values, np.array(result.sy).reshape(
-                    len(values), -1, own.parts
-                ) if with_slopes else 0
+                if not with_slopes:
+                    return values, 0
+                return values, np.array(result.sy).reshape(len(values), -1, own.parts)
         status = self._amici.simulation_status_to_str(result.status)
         raise SimulationError(f"the integration of {each.name} failed ({status})")

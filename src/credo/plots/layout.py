@@ -12,6 +12,7 @@ from matplotlib.figure import Figure as PlainFigure
 from matplotlib.ticker import MaxNLocator
 
 from credo.errors import InputError
+from credo.runtime.checks import one_or_many
 from credo.text import choices
 
 MODEL, EXPERT, UNMET, FAINT = "#0072b2", "#222222", "#d55e00", "#9a9a9a"
@@ -88,7 +89,7 @@ def chosen(labels: Iterable[str], names: Names) -> list[str]:
     if names is None:
         return labels
     picked = []
-    for name in [names] if isinstance(names, str) else names:
+    for name in one_or_many(names):
         if not (found := [text for text in labels if name in (text, text.partition("[")[0])]):
             raise InputError(f"There is nothing called {name!r} to plot. {choices(name, labels)}")
         picked += found

@@ -11,6 +11,7 @@ from numpyro.distributions import constraints
 from scipy import stats
 
 from credo.errors import InputError
+from credo.models.wrappers import element_support, unwrapped
 from credo.problems import forms
 from credo.runtime.precision import isolated, tracing
 
@@ -53,9 +54,7 @@ _FAMILIES: dict[type, Callable[[Any], tuple[Any, ...]]] = {
 
 
 def support_of(prior: dist.Distribution, what: str) -> tuple[np.ndarray, np.ndarray]:
-    support = prior.support
-    while isinstance(support, constraints.independent):
-        support = support.base_constraint
+    support = element_support(prior.support)
     if not isinstance(support, _BOXES):
         raise InputError(
             f"{what} is a {type(prior).__name__}, which does not range over an interval for each "
@@ -79,8 +78,7 @@ class Standard:
 
     @classmethod
     def of(cls, prior: Any, shape: tuple[int, ...]) -> "Standard | None":
-        while isinstance(prior, dist.ExpandedDistribution | dist.Independent):
-            prior = prior.base_dist
+        prior = unwrapped(prior, keep_masks=True)
         if type(prior) not in _FAMILIES:
             return None
         with np.errstate(all="ignore"):

@@ -10,6 +10,7 @@ import pandas as pd
 from numpyro.distributions import Distribution
 
 from credo.errors import InputError
+from credo.models.written import written
 from credo.problems.gradient_check import compare
 from credo.problems.layout import Layout
 from credo.problems.objective import Draft, Objective
@@ -18,7 +19,7 @@ from credo.problems.spread import Spread
 from credo.problems.sums import Sum, Working
 from credo.problems.terms import objective_terms, prior_terms
 from credo.runtime.checks import real_array
-from credo.simulation.prior import Prior, written
+from credo.simulation.prior import Prior
 from credo.text import listing, numbers, with_shape
 
 _MOST_ROWS = 40

@@ -1,5 +1,6 @@
 """Linear and logarithmic coordinates, element by element, in NumPy or in JAX."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +16,9 @@ class Scales:
 
     factors: np.ndarray
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_is_linear", not self.factors.any())
-
-    @property
+    @functools.cached_property
     def is_linear(self) -> bool:
-        return vars(self)["_is_linear"]
+        return not self.factors.any()
 
     def scaled(self, natural: Any, xp: Any = np) -> Any:
         if self.is_linear:

@@ -1,6 +1,7 @@
 """Let compiled code call a function that JAX cannot trace, and use its gradient."""
 
 import _thread
+import functools
 import math
 import secrets
 import threading
@@ -12,8 +13,8 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from credo.runtime.crew import Crew, gives
-from credo.runtime.slopes import Sloped, Slopes
+from credo.runtime.crew import Crew, repeats
+from credo.runtime.slopes import Sloped, Slopes, values_at
 
 _WORTH_SENDING, _CALLS_TO_JUDGE = 0.003, 20  # seconds a call
 # Compiled code finds its function by a number, so that one executable serves them all.
@@ -58,7 +59,8 @@ class Callback:
                 self._calls >= _CALLS_TO_JUDGE and self._seconds > _WORTH_SENDING * self._calls
             )
             if is_slow and not self._crew and found.is_finite.all():
-                self._crew = Crew(self._function, gives(self._function, rows, found.values))
+                probe = functools.partial(values_at, self._function, rows)
+                self._crew = Crew(self._function, repeats(probe, found.values))
                 self._crew.hire()
         return found
 

@@ -1,5 +1,6 @@
 """Checks of the numbers that users pass in."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -37,6 +38,18 @@ def real_number(value: Any, what: str, *, finite: bool = True) -> float:
     if array.size != 1:
         raise InputError(f"{what} must be one number, not {value!r}.")
     return array.item()
+
+
+def interval_level(value: Any) -> float:
+    if not 0 < (found := real_number(value, "level")) < 1:
+        raise InputError(f"level must lie between 0 and 1, as 0.95 does, and not be {value!r}.")
+    return found
+
+
+def one_or_many(names: str | Iterable[str]) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise InputError(f"Expected a name or a list of names, not {names!r}.")
+    return [names] if isinstance(names, str) else list(names)
 
 
 def positive_number(value: Any, what: str) -> float:

@@ -18,7 +18,7 @@ import numpy as np
 
 from credo.errors import InputError
 from credo.runtime import parcels
-from credo.runtime.slopes import Sloped
+from credo.runtime.cores import cores
 
 # With this set, `import credo` loads JAX and the rest only when a public name is first used.
 LAZY_IMPORT = "CREDO_LAZY_IMPORT"
@@ -52,9 +52,7 @@ class Crew[R]:
 
     @property
     def size(self) -> int:
-        return (
-            getattr(self._executor, "_max_workers", _UNKNOWN_SIZE) if self._executor else _cores()
-        )
+        return getattr(self._executor, "_max_workers", _UNKNOWN_SIZE) if self._executor else cores()
 
     def hire(self) -> None:
         """Get ready. This machine's processes start in the background, unless it is a worker."""
@@ -101,12 +99,9 @@ def _pickled(value: Any) -> bytes:
         raise parcels.unusable(error) from error
 
 
-_cores = functools.cache(loky.cpu_count)
-
-
-def gives(function: Sloped, rows: np.ndarray, values: np.ndarray) -> Callable[[], bool]:
-    """An `is_intact` for work with a function that gave these values."""
-    return lambda: not len(rows) or np.allclose(function(rows).values, values, 1e-9, 0)
+def repeats(probe: Callable[[], Any], found: Any) -> Callable[[], bool]:
+    """An `is_intact` for a worker, whose `probe` must give the numbers that were found here."""
+    return lambda: np.allclose(probe(), found, 1e-9, 0, equal_nan=True)
 
 
 class _Processes:
@@ -119,7 +114,7 @@ class _Processes:
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
             pool = self._pool = self._pool or loky.ProcessPoolExecutor(
-                _cores(),
+                cores(),
                 timeout=_IDLE_SECONDS,
                 initializer=_leave_interrupts_to_the_parent,
                 env=_ENVIRONMENT,

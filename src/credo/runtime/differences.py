@@ -48,17 +48,24 @@ class Stencil(NamedTuple):
         return cls(centre, first, np.where(down < lower, centre + 2 * steps, down))
 
     def rows(self, elements: np.ndarray) -> np.ndarray:
-        """The centre with each of `elements` moved to its first place, and then to its second."""
+        """The centre with each of `elements` moved to its first place, and then to its second.
+
+        If they have two axes, a whole row of them is moved at once.
+        """
         rows, at = np.tile(self.centre, (2, len(elements), 1)), np.arange(len(elements))
+        at = at.reshape(at.shape + (1,) * (elements.ndim - 1))
         rows[:, at, elements] = self.first[elements], self.second[elements]
         return rows.reshape(-1, len(self.centre))
 
     def derivatives(
         self, middle: np.ndarray, found: np.ndarray, elements: np.ndarray
     ) -> np.ndarray:
-        """From what was `found` at `rows`; a row for each element. Exact for a quadratic."""
+        """From what was `found` at `rows`; a row for each element. Exact for a quadratic.
+
+        If `elements` has two axes, it says which one moved each number that was found.
+        """
         found = found.reshape(2, len(elements), *np.shape(middle))
-        axes = (slice(None),) + (None,) * np.ndim(middle)
+        axes = (slice(None),) + (None,) * (1 + np.ndim(middle) - elements.ndim)
         a, b = ((end - self.centre)[elements][axes] for end in (self.first, self.second))
         with np.errstate(all="ignore"):
             first, second = (found[0] - middle) / a, (found[1] - middle) / b

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from credo.errors import InputError
-from credo.runtime.checks import real_array
+from credo.runtime.checks import one_or_many, real_array
 from credo.text import choices, element_names
 
 
@@ -35,7 +35,7 @@ class Naming:
     def chosen(self, names: str | Iterable[str]) -> list[int]:
         """The columns of whole arrays, or of single elements."""
         columns: list[int] = []
-        for name in [names] if isinstance(names, str) else names:
+        for name in one_or_many(names):
             if name not in self.shapes and name not in self.labels:
                 raise InputError(f"There is no parameter {name!r}. {choices(name, self.shapes)}")
             columns.extend(self.columns(name) if name in self.shapes else [self.labels.index(name)])

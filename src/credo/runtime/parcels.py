@@ -15,10 +15,12 @@ _MOST_OPEN = 4
 
 
 class Contents(NamedTuple):
-    """Attributes:
-    is_intact: Says whether the copy on a worker acts as the original does. It may not, as when a
-        module's data were changed after it was imported.
-    is_exclusive: Whether the function must not run on two threads at once.
+    """A function, and how a worker is to treat it.
+
+    Attributes:
+        is_intact: Says whether the copy on a worker acts as the original does. It may not, as
+            when a module's data were changed after it was imported.
+        is_exclusive: Whether the function must not run on two threads at once.
     """
 
     function: Callable[..., Any]

@@ -1,7 +1,6 @@
 """Evaluate a program for many rows of arguments, in bounded memory."""
 
 import functools
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from credo.runtime.cores import cores
 from credo.runtime.devices import placed
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.rewriting import for_loop, value_and_gradient
@@ -19,7 +19,6 @@ from credo.runtime.slopes import Slopes
 _NUMBERS_A_CALL, _MOST_NUMBERS_A_CALL, _ROWS_WORTH_A_CALL, _MOST_ROWS = 2**14, 2**17, 10, 512
 _EVALUATIONS_A_SEARCH, _NUMBERS_A_BATCH, _ROWS_A_BATCH = 2**12, 2**29, 32
 _WORTH_A_THREAD = 5e-4  # seconds
-_CORES = os.cpu_count() or 1
 
 
 class RowMap:
@@ -75,9 +74,9 @@ class RowSlopes:
 
     def __call__(self, rows: np.ndarray) -> Slopes:
         table = np.empty((len(rows), 1 + rows.shape[1]))
-        cores = min(_CORES, len(rows), int(self._seconds_a_row * len(rows) / _WORTH_A_THREAD))
-        cores *= not self._device
-        mine, *others = (slice(core, None, max(cores, 1)) for core in range(max(cores, 1)))
+        worthwhile = 1 if self._device else int(self._seconds_a_row * len(rows) / _WORTH_A_THREAD)
+        lanes = max(min(cores(), len(rows), worthwhile), 1)
+        mine, *others = (slice(lane, None, lanes) for lane in range(lanes))
         helpers = [_threads().submit(self._fill, rows[own], table[own]) for own in others]
         began = time.perf_counter()
         self._fill(rows[mine], table[mine])
@@ -99,7 +98,7 @@ class RowSlopes:
 
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_CORES)
+    return ThreadPoolExecutor(cores())
 
 
 def _batched(code: Code) -> Callable[..., Any]:

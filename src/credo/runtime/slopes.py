@@ -19,3 +19,7 @@ class Slopes(NamedTuple):
 
 
 type Sloped = Callable[[np.ndarray], Slopes]
+
+
+def values_at(function: Sloped, rows: np.ndarray) -> np.ndarray:
+    return function(rows).values

@@ -1,17 +1,15 @@
 """Run independent tasks on this machine's cores or on the user's executor."""
 
 import functools
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, cast
 
-import numpy as np
-
 from credo.errors import InputError
-from credo.runtime.crew import Crew
+from credo.runtime.cores import cores
+from credo.runtime.crew import Crew, repeats
 
 _MOST_AT_ONCE = 256
 
@@ -29,9 +27,9 @@ class Shared[T, R]:
         probe: Callable[[], Any] | None = None,
     ) -> None:
         self._function, self._is_local = function, executor is None
-        lanes = os.cpu_count() or 1
+        lanes = cores()
         if executor is not None:
-            self._function = crew = Crew(function, probe and _repeats(probe), executor)
+            self._function = crew = Crew(function, probe and repeats(probe, probe()), executor)
             crew.hire()
             # Dask is shown all the work, so that a cluster can grow to meet it.
             lanes = _MOST_AT_ONCE if crew.is_on_cluster else crew.size
@@ -74,11 +72,6 @@ def engaged(executor: Any) -> Iterator[Executor | None]:
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
     yield executor
-
-
-def _repeats(probe: Callable[[], Any]) -> Callable[[], bool]:
-    here = probe()
-    return lambda: np.allclose(probe(), here, 1e-9, 0, equal_nan=True)
 
 
 def _attempt[T](task: Callable[[], T]) -> T | Exception:

@@ -1,5 +1,6 @@
 """Fit a model's own `q` method, a NumPyro guide, by the ELBO."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ from credo.models.hypers import lookup
 from credo.models.log_joint import log_term
 from credo.models.source import Message
 from credo.runtime.devices import computing
+from credo.runtime.keys import key_of, key_words
 from credo.runtime.programs import Code, Program, executable
 from credo.runtime.seeds import stream
 from credo.sampling.job import Job
@@ -32,10 +34,7 @@ def fit_guide(density: ModelDensity, job: Job, method: Variational) -> tuple[Poi
     random = stream(job.seed, "guide")
     if density.is_averaged:
         raise InputError("A model's own q cannot be fitted under an averaged prior.")
-
-    def words(*shape: int) -> np.ndarray:
-        return random.integers(2**32, size=(*shape, 2), dtype=np.uint32)
-
+    words = functools.partial(key_words, random)
     params = Program.trace(lambda key: _initial(density, key), words())(words())
     program = Program.trace(lambda *both: _run(density, *both), params, words())
     objective = program.select(lambda outputs: outputs["log_weight"])
@@ -84,7 +83,7 @@ def _trace_guide(density: ModelDensity, words: jax.Array, params: Any) -> dict[s
         is_known = site["type"] == "param" and site["name"] in params
         return _transform(site)(params[site["name"]]) if is_known else None
 
-    key = jax.random.wrap_key_data(words, impl="threefry2x32")
+    key = key_of(words)
     guide = handlers.substitute(handlers.seed(density.source.guide, key), substitute_fn=constrained)
     try:
         return handlers.trace(guide).get_trace()
@@ -115,9 +114,8 @@ def _run(density: ModelDensity, params: Any, words: jax.Array) -> dict[str, Any]
             f"The guide q samples the discrete {listing(rough)}, which has no gradient."
         )
     point = {name: guide[name]["value"] for name in found.unobserved}
-    hypers = jax.tree.map(jnp.asarray, source.priors.covering(found.hypers).heaviest)
     with handlers.trace() as trace, handlers.substitute(data=point):
-        source.run(lookup(hypers))
+        source.run(lookup(source.priors.covering(found.hypers).heaviest))
     terms = {name: log_term(site) for name, site in trace.items() if site["type"] == "sample"}
     log_q = sum(log_term(site).sum() for site in guide.values())
     return {

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from credo.runtime.keys import NO_WORDS
 from credo.runtime.programs import Code
 from credo.runtime.rewriting import for_loop, value_and_gradient
 
@@ -19,7 +20,6 @@ DEEPEST = 12
 DIVERGENCE = 1000.0
 NOWHERE = -1e300  # the log density of a start that cannot be evaluated
 RANK_BLOCK = 4
-_NO_KEY = np.zeros(2, np.uint32)
 
 
 class Settings(NamedTuple):
@@ -82,7 +82,7 @@ def chain_loop(code: Code, transition: Callable[..., Any], in_step: bool) -> Cal
         size = noise.shape[1] - 1
         position, settings = start[:size], Settings(*start[size:])
         evaluate = for_loop(
-            value_and_gradient(lambda x: code(constants, x, centring, _NO_KEY)), position
+            value_and_gradient(lambda x: code(constants, x, centring, NO_WORDS)), position
         )
         scale, directions, stretch = metric
 

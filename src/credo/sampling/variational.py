@@ -10,6 +10,7 @@ from credo.density.of_model import ModelDensity
 from credo.density.points import Points
 from credo.errors import InputError
 from credo.runtime.blas import one_blas_thread
+from credo.runtime.keys import NO_WORDS
 from credo.runtime.programs import Program
 from credo.runtime.rewriting import value_and_gradient
 from credo.runtime.rows import RowMap
@@ -106,7 +107,7 @@ def _place(mean: np.ndarray, metric: Metric, noise: np.ndarray) -> tuple[np.ndar
 
 
 def _evaluator(total: Program, centring: Centring) -> Callable[[np.ndarray], Any]:
-    rest = centring, np.zeros(2, np.uint32)
+    rest = centring, NO_WORDS
     program = Program.trace(value_and_gradient(total), np.zeros(len(centring[0])), *rest)
     rows = RowMap(program, (0, None, None), most=256)
     return lambda positions: rows(positions, *rest)

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
+from credo.runtime.keys import key_words
 from credo.runtime.seeds import name_code
 
 NOISE_WIDTH = 2048
@@ -85,7 +86,7 @@ class Noise:
         numbers = np.empty((size, self._width))
         for kind, taken, given in self._places:
             numbers[:, given] = _shaped(kind, source[:, taken])
-        return numbers, self._random.integers(2**32, size=(size, 2), dtype=np.uint32)
+        return numbers, key_words(self._random, size)
 
 
 def _places(layout: Layout) -> Iterator[tuple[Kind, slice, slice]]:

@@ -14,7 +14,7 @@ from credo.models.hypers import HyperMixture
 from credo.models.model import Model, source_of
 from credo.models.summary import observed_sites
 from credo.models.survey import learned_priors, survey
-from credo.runtime.checks import whole_number
+from credo.runtime.checks import one_or_many, whole_number
 from credo.runtime.progress import Progress
 from credo.runtime.provenance import as_arguments, versions
 from credo.runtime.seeds import resolve_seed, stream
@@ -59,7 +59,7 @@ def predict(
     """
     source, seed = source_of(model), resolve_seed(seed)
     count = _SIZE if size is None else whole_number(size, "size")
-    found = survey(source)
+    found, redraw, keep = survey(source), one_or_many(redraw), one_or_many(keep)
     priors, random = learned_priors(source, found), stream(seed, "predict")
     if draws is None and keep:
         raise InputError("keep applies to predictions from draws, and none are given.")
@@ -69,7 +69,7 @@ def predict(
             names, axes = list(found.shapes), Axes(found)
             groups = prior_groups(Simulator(source, found), names, priors, count, random, **how)
         else:
-            given = read_draws(found, _point_of(draws), count, _names(redraw), _names(keep))
+            given = read_draws(found, _point_of(draws), count, redraw, keep)
             if size is not None and given.shape != (1, size):
                 raise InputError(
                     "A trace gives one prediction for each draw, so size does not apply."
@@ -83,17 +83,13 @@ def predict(
             groups = _posterior_groups(simulator, given, priors, random, **how)
     tree = xr.DataTree.from_dict(groups | axes.observed_data())
     tree.attrs.update(model=source.name, observed=observed_sites(found), seed=seed)
-    settings = as_arguments(size=size, redraw=list(_names(redraw)), keep=list(_names(keep)))
+    settings = as_arguments(size=size, redraw=redraw, keep=keep)
     tree.attrs.update(settings=settings, versions=versions())
     return tree
 
 
 def _point_of(draws: Any) -> Any:
     return draws if isinstance(draws, xr.DataTree | Mapping) else getattr(draws, "best", draws)
-
-
-def _names(names: str | Collection[str]) -> Collection[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def prior_groups(

@@ -1,8 +1,6 @@
 """A learned prior: one joint distribution over named parameters."""
 
 import functools
-import inspect
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,8 +13,8 @@ from credo.errors import InputError
 from credo.models.hypers import HyperMixture
 from credo.models.log_joint import log_density
 from credo.models.model import Model, source_of
-from credo.models.source import unwrapped
 from credo.models.survey import survey
+from credo.models.written import written
 from credo.runtime.checks import whole_number
 from credo.runtime.seeds import resolve_seed, stream
 from credo.simulation.code.declarations import Declaration, declarations
@@ -34,11 +32,11 @@ class Prior:
     model's sample sites other than outcomes.
     """
 
-    def __init__(self, model: Model, mixture: HyperMixture | None = None) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
         source = source_of(model)
         self._simulator = Simulator(source, survey(source))
-        self.mixture = (mixture or source.priors).covering(self._simulator.found.hypers)
+        self.mixture = source.priors.covering(self._simulator.found.hypers)
 
     @classmethod
     def learned(cls, model: Model, simulator: Simulator, mixture: HyperMixture) -> "Prior":
@@ -222,25 +220,3 @@ class Prior:
 
     def __reduce__(self) -> tuple[type, tuple[Any]]:
         return Prior, (self._model.with_priors(self),)
-
-
-def written(distribution: Any) -> str:
-    distribution = unwrapped(distribution)
-    family = type(distribution)
-    accepted = inspect.signature(family).parameters
-    # Of alternatives, such as a covariance or its Cholesky factor, only the stored one is shown.
-    names = [
-        name
-        for name in distribution.arg_constraints
-        if vars(distribution).get(name) is not None
-        or (name in accepted and accepted[name].default is inspect.Parameter.empty)
-    ]
-    spread = float(np.min(distribution.scale)) if "scale" in names else 0.0
-    parts = [f"{name}={numbers(getattr(distribution, name), spread)}" for name in names]
-    if hasattr(distribution, "base_dist") and ("base_dist" in accepted or not names):
-        parts.insert(0, written(distribution.base_dist))
-    if "transforms" in accepted:
-        parts += [type(transform).__name__ for transform in distribution.transforms]
-    return (
-        f"{re.sub('^(Left|Right|TwoSided)(?=Truncated)', '', family.__name__)}({', '.join(parts)})"
-    )

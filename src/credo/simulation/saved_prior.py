@@ -13,17 +13,15 @@ from numpyro.distributions import constraints
 
 from credo.errors import InputError
 from credo.models.flows import flowing_sites
-from credo.models.hypers import HyperMixture, hyper
-from credo.models.model import Model, with_flow
+from credo.models.hypers import STRUCTURES, HyperMixture, hyper
+from credo.models.model import Model, with_flow, with_mixture
+from credo.models.wrappers import element_support
 from credo.simulation.code.declarations import ARGUMENTS, Declaration
 from credo.simulation.prior import Prior
 from credo.text import listing
 
 _FLOW, _MOST_NUMBERS = "flow", 2**20
-_DOMAINS = (
-    *("real", "simplex", "ordered_vector", "positive_ordered_vector"),
-    *("corr_matrix", "corr_cholesky", "positive_definite", "lower_cholesky"),
-)
+_DOMAINS = "real", *STRUCTURES
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,16 +158,14 @@ class SavedPrior(Prior):
         model = Model.from_function(functools.partial(_saved_prior, declared, varying))
         flowing = [each.name for each in declared if each.family == _FLOW]
         mixture = HyperMixture(tuple(settings), self.mixture.weights)
-        return Prior(with_flow(model, flowing), mixture)
+        return Prior(with_mixture(with_flow(model, flowing), mixture))
 
 
 def _as_flow(prior: Prior, each: Declaration) -> Declaration:
     """Of a site in a flow, only the support is needed: the rest is in the hyperparameters."""
     if each.name not in prior.flowing or prior.has_moving_bounds(each.name):
         return each
-    support = prior.families(each.name)[0].support
-    while hasattr(support, "base_constraint"):
-        support = support.base_constraint
+    support = element_support(prior.families(each.name)[0].support)
     ends = {
         "low": getattr(support, "lower_bound", None),
         "high": getattr(support, "upper_bound", None),

@@ -18,6 +18,7 @@ from credo.models.hypers import HyperMixture, lookup
 from credo.models.source import Message, Source, free_shape, is_factor, release
 from credo.models.survey import Survey, is_discrete, stand_in
 from credo.runtime.devices import Device
+from credo.runtime.keys import NO_WORDS, key_of
 from credo.runtime.programs import Code, Packed, Program, executable
 from credo.runtime.tasks import Shared
 from credo.simulation.families import draw
@@ -67,7 +68,7 @@ class Simulator:
             functools.partial(self._run, quantities or {}),
             {name: np.zeros(declared.shape) for name, declared in found.hypers.items()},
             np.zeros(NOISE_WIDTH),
-            np.zeros(2, np.uint32),
+            NO_WORDS,
             dict(given or {}),
         )
         self.layout: Layout = tuple(self._layout)
@@ -75,7 +76,7 @@ class Simulator:
     def _run(
         self, quantities: Mapping[int, Quantity], hypers: Any, numbers: Any, words: Any, given: Any
     ) -> Any:
-        key = jax.random.wrap_key_data(words, impl="threefry2x32")
+        key = key_of(words)
         simulate = functools.partial(self._simulate, numbers, key, given)
         with handlers.trace() as trace, handlers.seed(rng_seed=key):
             with handlers.substitute(substitute_fn=simulate):
@@ -148,7 +149,7 @@ class Simulator:
     def distribution(self, name: str, hypers: Mapping[str, np.ndarray]) -> Distribution:
         """The distribution of a site that depends on no other."""
         part = self.program.select(lambda outputs: outputs["distributions"][name])
-        packed = part(hypers, np.zeros(NOISE_WIDTH), np.zeros(2, np.uint32))
+        packed = part(hypers, np.zeros(NOISE_WIDTH), NO_WORDS)
         return packed.unpacked()
 
 

@@ -53,8 +53,10 @@ class Absent:
 
 
 class Encoder:
-    """Attributes:
-    groups: The datasets to write, by path. Loose arrays are joined end to end, by type.
+    """Call it on a value for its JSON.
+
+    Attributes:
+        groups: The datasets to write, by path. Loose arrays are joined end to end, by type.
     """
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ from credo.judgements.base import Judgement, as_judgements
 from credo.judgements.statements import Claim, Limit, Mean, Quantile
 from credo.models.model import Model
 from credo.results.ranking import Ranking
-from credo.runtime.checks import real_number
+from credo.runtime.checks import one_or_many, real_number
 from credo.runtime.progress import Progress
 from credo.runtime.seeds import resolve_seed
 from credo.simulation.prior import Prior
@@ -155,7 +155,7 @@ def _candidates(names: Any, limits: np.ndarray, places: np.ndarray) -> list[Cand
     if is_default:
         names = [name for name, family in FAMILIES.items() if family.closed]
     found = []
-    for name in [names] if isinstance(names, str) else names:
+    for name in one_or_many(names):
         if name not in FAMILIES:
             raise InputError(f"There is no family {name!r}. {choices(name, FAMILIES)}")
         candidate, family = Candidate(name, lower, upper), FAMILIES[name]

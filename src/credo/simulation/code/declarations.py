@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import AffineTransform
 
-from credo.models.source import unwrapped
+from credo.models.wrappers import unwrapped
 from credo.runtime.devices import computing
 from credo.simulation.noise import NOISE_WIDTH
 from credo.simulation.simulator import Simulator
