@@ -8,9 +8,9 @@ from jax.extend import core
 from jax.interpreters import partial_eval
 
 from credo.errors import InputError
+from credo.runtime.blocks import Blocks
 from credo.runtime.inline_math import replacement
-
-type Bind = Callable[[core.JaxprEqn, list[Any]], Any]
+from credo.runtime.steps import Bind, Values, bind_plainly, read, run_step, variables
 
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
 _CONTROL_FLOW = ("scan", "while", "cond")
@@ -32,10 +32,13 @@ def value_and_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     return both
 
 
-def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Callable[[jax.Array], T]:
+def for_loop[T](
+    function: Callable[[jax.Array], T], example: jax.Array, *, in_blocks: bool = True
+) -> Callable[[jax.Array], T]:
     """Compute now whatever does not depend on the argument, and return the rest of `function`.
 
-    Call it outside the loop, on a function that will not be differentiated again.
+    Call it outside the loop, on a function that will not be differentiated again. Long data
+    are taken `in_blocks`, which suits one argument at a time on a CPU.
     """
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(example)
     flat = _flattened(traced, _bind_inlining)
@@ -45,27 +48,33 @@ def for_loop[T](function: Callable[[jax.Array], T], example: jax.Array) -> Calla
     known = dict(zip(constants, flat.consts, strict=True))
     varying, data, inside = {argument}, set(constants), []
     for step in jaxpr.eqns:
-        inputs = [atom for atom in step.invars if isinstance(atom, core.Var)]
+        inputs = variables(step.invars)
         if step.effects or not varying.isdisjoint(inputs):
             varying.update(step.outvars)
             inside.append(step)
             continue
-        _run(step, known, _bind)
-        arrays = [atom for atom in inputs if atom in data and atom.aval.ndim]  # type: ignore[attr-defined]
+        run_step(step, known, bind_plainly)
+        arrays = [atom for atom in inputs if atom in data and atom.aval.ndim]
         data.update(step.outvars if arrays else ())
         # Views and sums of plain numbers cost less to redo than to keep.
         if not arrays or step.primitive.name in _VIEWS:
             inside.append(step)
 
-    kept = _forks(inside)
+    kept, blocks = _forks(inside), Blocks.find(inside, jaxpr.outvars) if in_blocks else None
+
+    def run(step: core.JaxprEqn, values: Values) -> None:
+        run_step(step, values, _bind_replacing)
+        for variable in kept.intersection(step.outvars):
+            values[variable] = jax.lax.optimization_barrier(values[variable])
 
     def rest(value: jax.Array) -> T:
         values = known | {argument: value}
-        for step in inside:
-            _run(step, values, _bind_replacing)
-            for variable in kept.intersection(step.outvars):
-                values[variable] = jax.lax.optimization_barrier(values[variable])
-        return jax.tree.unflatten(jax.tree.structure(shapes), _read(jaxpr.outvars, values))
+        if blocks:
+            blocks.run(values, run)
+        else:
+            for step in inside:
+                run(step, values)
+        return jax.tree.unflatten(jax.tree.structure(shapes), read(jaxpr.outvars, values))
 
     return rest
 
@@ -83,8 +92,8 @@ def _forks(steps: list[core.JaxprEqn]) -> set[core.Var]:
         else:
             reached = set().union(*(scatters.get(result, ()) for result in step.outvars))
             inputs = [] if step.primitive.name == "gather" else step.invars
-        for atom in inputs:
-            if isinstance(atom, core.Var) and atom.aval.size >= _WORTH_KEEPING:  # type: ignore[attr-defined]
+        for atom in variables(inputs):
+            if atom.aval.size >= _WORTH_KEEPING:
                 others = scatters.get(atom, set())
                 if reached - others and others - reached:
                     forks.add(atom)
@@ -100,14 +109,14 @@ def _interpret(closed: core.ClosedJaxpr, arguments: Sequence[Any], bind: Bind) -
     jaxpr = closed.jaxpr
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *arguments], strict=True))
     for step in jaxpr.eqns:
-        _run(step, values, bind)
-    return _read(jaxpr.outvars, values)
+        run_step(step, values, bind)
+    return read(jaxpr.outvars, values)
 
 
 def _bind_inlining(step: core.JaxprEqn, operands: list[Any]) -> Any:
     if (name := step.primitive.name) in _CALLS:
         return _interpret(step.params[_CALLS[name]], operands, _bind_inlining)
-    return _bind(step, operands)
+    return bind_plainly(step, operands)
 
 
 def _bind_replacing(step: core.JaxprEqn, operands: list[Any]) -> Any:
@@ -116,10 +125,12 @@ def _bind_replacing(step: core.JaxprEqn, operands: list[Any]) -> Any:
     if name in _CALLS:
         return _interpret(step.params[_CALLS[name]], operands, _bind_replacing)
     if name in _CONTROL_FLOW and _calls_a_library(step):
-        return _bind(step.replace(params=dict(map(_replaced_part, step.params.items()))), operands)
+        return bind_plainly(
+            step.replace(params=dict(map(_replaced_part, step.params.items()))), operands
+        )
     if better := replacement(name, step.invars):
         return better(*map(jax.numpy.asarray, operands), **step.params)
-    return _bind(step, operands)
+    return bind_plainly(step, operands)
 
 
 def _replaced_part(setting: tuple[str, Any]) -> tuple[str, Any]:
@@ -133,18 +144,3 @@ def _calls_a_library(step: core.JaxprEqn) -> bool:
     inner = (each for jaxpr in core.jaxprs_in_params(step.params) for each in jaxpr.eqns)
     found = replacement(step.primitive.name, step.invars)
     return found is not None or any(map(_calls_a_library, inner))
-
-
-def _bind(step: core.JaxprEqn, operands: list[Any]) -> Any:
-    with step.ctx.manager:
-        return step.primitive.bind(*operands, **step.primitive.get_bind_params(step.params))
-
-
-def _run(step: core.JaxprEqn, values: dict[Any, Any], bind: Bind) -> None:
-    result = bind(step, _read(step.invars, values))
-    results = result if step.primitive.multiple_results else [result]
-    values.update(zip(step.outvars, results, strict=True))
-
-
-def _read(atoms: Sequence[Any], values: dict[Any, Any]) -> list[Any]:
-    return [atom.val if isinstance(atom, core.Literal) else values[atom] for atom in atoms]

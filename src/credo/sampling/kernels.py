@@ -82,7 +82,9 @@ def chain_loop(code: Code, transition: Callable[..., Any], in_step: bool) -> Cal
         size = noise.shape[1] - 1
         position, settings = start[:size], Settings(*start[size:])
         evaluate = for_loop(
-            value_and_gradient(lambda x: code(constants, x, centring, NO_WORDS)), position
+            value_and_gradient(lambda x: code(constants, x, centring, NO_WORDS)),
+            position,
+            in_blocks=not in_step,
         )
         scale, directions, stretch = metric
 
