@@ -97,8 +97,8 @@ def test_correlated_pairs_get_longer_moves_only_among_many_others(size, is_widen
     gradients[..., :20] = -(pairs @ np.linalg.inv(pair)).reshape(4, 200, 20)
     fisher = np.where(np.arange(size) < 20, (1 - 0.9**2) ** 0.25, 1)
     scale = widened(Metric.diagonal(fisher), positions, gradients).scale
-    assert scale[20:] == pytest.approx(1)
-    assert (scale[:20] > 1).all() if is_widened else (scale == fisher).all()
+    # Among 4,000 there is room for each to reach its own standard deviation, from 0.66 of it.
+    assert scale == pytest.approx(np.ones(size) if is_widened else fisher, rel=0.05)
 
 
 def test_a_gradient_by_crossed_groups_equals_numpys():
