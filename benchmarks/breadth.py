@@ -55,7 +55,8 @@ def by_credo(name, folder, wanted):
         return result
 
     asked = [credo.Quantiles(target, [0.1, 0.25, 0.5, 0.75, 0.9]) for target in targets]
-    said = credo.oracle(bare, asked, truth, draws=2**14, seed=0)
+    is_asked = not wanted or "elicit" in wanted
+    said = credo.oracle(bare, asked, truth, draws=2**14, seed=0) if is_asked else None
     learned = step("elicit", lambda: credo.elicit(bare, said, seed=0))
     fit = step("optimize", lambda: credo.optimize(model, seed=0))
     is_bounded = fit and fit.starts.status.iloc[0] != "unbounded"
@@ -125,7 +126,12 @@ def main(words):
         for title, figures in found.items():
             rows[name, title] = figures
             if title in PEERS and (not wanted or "peer" in wanted):
-                rows[name, f"{title}, peer"] = peer = by_peer(name, title.split()[0], figures)
+                step = title.split()[0]
+                # Earlier steps leave code compiled, though not a sampler's.
+                if step != "sample" and set(wanted) != {step, "peer"}:
+                    figures = in_new_process(sys.executable, __file__, "--credo", name, step)[title]
+                    rows[name, f"{title}, alone"] = figures
+                rows[name, f"{title}, peer"] = peer = by_peer(name, step, figures)
                 print(name, title, "peer", peer, file=sys.stderr)
     if not words:
         importing = [sys.executable, "-c", "import credo"]
