@@ -1,6 +1,6 @@
 """The slopes of the natural elements by the coordinates, most of which move only their own."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,13 @@ from credo.runtime.differences import Stencil
 from credo.runtime.seeds import stream
 
 _FEW, _NUMBERS_AT_ONCE = 64, 2**20
+
+
+class _Team(NamedTuple):
+    """Runs that share no element, and for each element the one of them that may move it."""
+
+    runs: list[np.ndarray]
+    owners: np.ndarray
 
 
 def jacobian(surface: Surface, point: np.ndarray, steps: np.ndarray) -> sparse.csr_array:
@@ -33,12 +40,10 @@ def jacobian(surface: Surface, point: np.ndarray, steps: np.ndarray) -> sparse.c
 
 def _teams(
     surface: Surface, stencil: Stencil, centre: np.ndarray, moving: np.ndarray
-) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
-    """Runs that share no element, and for each element the one of them that may move it."""
+) -> list[_Team]:
     if len(moving) <= _FEW:
-        yield from [([moving], np.zeros(len(centre), int))] if moving.size else []
-        return
-    teams: list[tuple[list[np.ndarray], np.ndarray]] = []
+        return [_Team([moving], np.zeros(len(centre), int))] if moving.size else []
+    teams: list[_Team] = []
     # Equal steps could cancel, as in elements that sum to zero.
     shares = stream(0, "probes").uniform(0.5, 1, len(stencil.centre))
     ends = stencil.centre + shares * (np.stack(stencil[1:]) - stencil.centre)
@@ -46,9 +51,9 @@ def _teams(
         rows = np.tile(stencil.centre, (2, 1))
         rows[:, run] = ends[:, run]
         is_moved = (surface.vectors(rows) != centre).any(0)
-        team = next((each for each in teams if (each[1][is_moved] < 0).all()), None)
+        team = next((each for each in teams if (each.owners[is_moved] < 0).all()), None)
         if team is None:
-            teams.append(team := ([], np.full(len(centre), -1)))
-        team[1][is_moved] = len(team[0])
-        team[0].append(run)
-    yield from teams
+            teams.append(team := _Team([], np.full(len(centre), -1)))
+        team.owners[is_moved] = len(team.runs)
+        team.runs.append(run)
+    return teams

@@ -3,6 +3,7 @@
 Left to XLA, a gradient makes several passes over all rows, and then waits on memory.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,19 +31,12 @@ _SIZES = {"broadcast_in_dim": "shape", "reshape": "new_sizes", "slice": "limit_i
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Steps in three parts. Those `within` treat each of the `rows` alone, or add them up.
-
-    Attributes:
-        sources: The arrays with rows that they read.
-        sums: Their steps that add rows up, which alone have results for the steps `after`.
-    """
+    """Steps in three parts. Those `within` treat each of the `rows` alone, or add them up."""
 
     rows: int
     before: list[core.JaxprEqn]
     within: list[core.JaxprEqn]
     after: list[core.JaxprEqn]
-    sources: list[Any]
-    sums: list[Any]
 
     @classmethod
     def find(cls, steps: list[core.JaxprEqn], outputs: Sequence[Any]) -> "Blocks | None":
@@ -53,7 +47,7 @@ class Blocks:
         if not lengths or any(step.effects for step in steps):
             return None
         rows = lengths.most_common(1)[0][0]
-        found = cls(rows, [], [], [], [], [])
+        found = cls(rows, [], [], [])
         rowwise, late = set[Any](), set[Any]()
         for step in steps:
             inputs = variables(step.invars)
@@ -67,17 +61,21 @@ class Blocks:
             if not late.isdisjoint(inputs):
                 return None
             found.within.append(step)
-            known = rowwise.union(found.sources)
-            found.sources.extend(
-                v for v in dict.fromkeys(inputs) if rows in _shape(v) and v not in known
-            )
-            if rows in _shape(step.outvars[0]):
-                rowwise.update(step.outvars)
-            else:
-                late.update(step.outvars)
-                found.sums.append(step)
+            (rowwise if rows in _shape(step.outvars[0]) else late).update(step.outvars)
         is_long = sum(source.aval.size for source in found.sources) >= _FEWEST_NUMBERS
         return found if is_long and rowwise.isdisjoint(variables(outputs)) else None
+
+    @functools.cached_property
+    def sources(self) -> list[Any]:
+        """The arrays with rows that come from outside."""
+        made = {step.outvars[0] for step in self.within}
+        inputs = dict.fromkeys(v for step in self.within for v in variables(step.invars))
+        return [v for v in inputs if self.rows in _shape(v) and v not in made]
+
+    @functools.cached_property
+    def sums(self) -> list[Any]:
+        """The steps that add rows up, which alone have results for the steps `after`."""
+        return [step for step in self.within if self.rows not in _shape(step.outvars[0])]
 
     def run(self, values: Values, run_step: Callable[[core.JaxprEqn, Values], None]) -> None:
         for step in self.before:
@@ -127,15 +125,14 @@ class Blocks:
     @property
     def _length(self) -> int:
         width = sum(source.aval.size for source in self.sources) // self.rows
-        return min(max(1 << (_NUMBERS_A_BLOCK // width).bit_length() >> 1, _SHORTEST), _LONGEST)
+        fitting = max(_NUMBERS_A_BLOCK // width, _SHORTEST)
+        return min(2 ** (fitting.bit_length() - 1), _LONGEST)
 
 
 def _is_row_by_row(step: core.JaxprEqn, rows: int) -> bool:
     """An axis is of rows if it has their length. A step that could mean another is left whole."""
-    name, counts = (
-        step.primitive.name,
-        [_shape(v).count(rows) for v in (*step.invars, *step.outvars)],
-    )
+    name = step.primitive.name
+    counts = [_shape(atom).count(rows) for atom in (*step.invars, *step.outvars)]
     if max(counts) != 1:
         return False
     if name == "gather":
@@ -144,7 +141,7 @@ def _is_row_by_row(step: core.JaxprEqn, rows: int) -> bool:
         return counts == [0, 1, 1, 0] and isinstance(step.invars[0], core.Var)
     if name in ("reshape", "slice") and counts == [1, 1]:
         shapes = _shape(step.invars[0]), _shape(step.outvars[0])
-        (old, new) = (shape[: shape.index(rows)] for shape in shapes)
+        old, new = (shape[: shape.index(rows)] for shape in shapes)
         if name == "slice":
             return len(old) == len(new)
         return prod(old) == prod(new) and step.params["dimensions"] is None
